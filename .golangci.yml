@@ -1,0 +1,19 @@
+version: "2"
+run:
+  tests: true
+  timeout: 10m
+  allow-parallel-runners: true
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - misspell
+    - nolintlint
+    - unconvert
+    - wastedassign
+  exclusions:
+    presets:
+      - std-error-handling
+formatters:
+  enable:
+    - gofmt

@@ -1,0 +1,48 @@
+package verdict
+
+import "encoding/json"
+
+// A Case is the result of replaying one recording: a test's, a program run's
+// or an inbound request's.
+type Case struct {
+	// ID is the same on every machine: a test's package and name, or a
+	// recording's slash-separated path below the folder that was replayed.
+	ID string `json:"id"`
+	// Package and Test are set when the case ran in go test.
+	Package string `json:"package,omitempty"`
+	Test    string `json:"test,omitempty"`
+	// Operation groups inbound cases, such as "GET /orders/{id}".
+	Operation string `json:"operation,omitempty"`
+	// Recording is the file's path, and Digest identifies its content whatever
+	// its line endings.
+	Recording string `json:"recording,omitempty"`
+	Digest    string `json:"digest,omitempty"`
+	// Findings fail the case; Notes do not.
+	Findings []Finding `json:"findings,omitempty"`
+	Notes    []Finding `json:"notes,omitempty"`
+	// Served counts the calls answered from the recording.
+	Served int `json:"served"`
+	// Rules names the rules that applied at least once.
+	Rules []string `json:"rules,omitempty"`
+	// Outcome is set for inbound cases and programs.
+	Outcome *Outcome `json:"outcome,omitempty"`
+	// LatencyMS is how long the replay of this case took.
+	LatencyMS float64 `json:"latency_ms"`
+	// Exchanges holds the masked documents behind the findings.
+	Exchanges []Exchange `json:"exchanges,omitempty"`
+}
+
+// An Outcome is the HTTP status or the exit code on both sides.
+type Outcome struct {
+	Program  bool `json:"program,omitempty"` // the numbers are exit codes
+	Recorded int  `json:"recorded"`
+	Replayed int  `json:"replayed"`
+}
+
+// An Exchange is one call or output as recorded and as replayed, in the view
+// that paths address. Either side may be absent.
+type Exchange struct {
+	Subject  string          `json:"subject"`
+	Recorded json.RawMessage `json:"recorded,omitempty"`
+	Replayed json.RawMessage `json:"replayed,omitempty"`
+}
