@@ -20,6 +20,12 @@ type Case struct {
 	// Findings fail the case; Notes do not.
 	Findings []Finding `json:"findings,omitempty"`
 	Notes    []Finding `json:"notes,omitempty"`
+	// Skipped marks a test that was skipped or filtered out.
+	Skipped bool `json:"skipped,omitempty"`
+	// Attempts is set when a test was run more than once. If it passed in the
+	// end, Earlier holds the findings of the attempts that failed.
+	Attempts int       `json:"attempts,omitempty"`
+	Earlier  []Finding `json:"earlier,omitempty"`
 	// Served counts the calls answered from the recording.
 	Served int `json:"served"`
 	// Rules names the rules that applied at least once.
