@@ -13,6 +13,7 @@ import (
 // helpers in cli.go.
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		gateCommand(),
 		versionCommand(),
 	}
 }
