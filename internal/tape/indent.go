@@ -1,0 +1,108 @@
+package tape
+
+import "bytes"
+
+// maxIndent bounds the nesting that is indented, so that a file stays in
+// proportion to its bodies.
+const maxIndent = 48
+
+var newLine = append([]byte("\n~ "), bytes.Repeat([]byte("  "), maxIndent)...)
+
+// appendIndented appends compact JSON as "~" lines. It reports false unless
+// unindent would give back exactly these bytes.
+func appendIndented(dst, src []byte) ([]byte, bool) {
+	if len(src) < 3 || src[0] != '{' && src[0] != '[' {
+		return dst, false
+	}
+	dst = append(dst, "~ "...)
+	depth, lineStart := 0, 0 // src[lineStart:i] is the pending line
+	written := 0
+	breakLine := func(at int) {
+		dst = append(append(dst, src[written:at]...), newLine[:3+2*depth]...)
+		written, lineStart = at, at
+	}
+	for i := 0; i < len(src); i++ {
+		switch c := src[i]; c {
+		case '"':
+			end := plainStringEnd(src, i)
+			if end < 0 {
+				return dst, false
+			}
+			if i == lineStart && end+2 < len(src) && src[end+1] == ':' {
+				if next := src[end+2]; next == '}' || next == ']' {
+					return dst, false
+				}
+				end++
+				dst = append(append(dst, src[written:end+1]...), ' ')
+				written = end + 1
+			}
+			i = end
+		case '{', '[':
+			if i+1 < len(src) && src[i+1] == c+2 { // the matching closer
+				i++
+			} else if depth++; depth > maxIndent {
+				return dst, false
+			} else {
+				breakLine(i + 1)
+			}
+		case ',':
+			breakLine(i + 1)
+		case '}', ']':
+			if depth--; depth < 0 || i == lineStart {
+				return dst, false
+			}
+			breakLine(i)
+		default:
+			if c <= ' ' || c > '~' {
+				return dst, false
+			}
+		}
+	}
+	return append(append(dst, src[written:]...), '\n'), depth == 0 && lineStart < len(src)
+}
+
+// plainStringEnd returns the index of the quote that closes the string opened
+// at src[open], or -1 if there is none or the string is not printable.
+func plainStringEnd(src []byte, open int) int {
+	escaped := false
+	for i := open + 1; i < len(src); i++ {
+		switch c := src[i]; {
+		case c < ' ' || c > '~':
+			size := printableRune(src[i:])
+			if size == 0 || escaped {
+				return -1
+			}
+			i += size - 1
+		case escaped:
+			escaped = false
+		case c == '"':
+			return i
+		case c == '\\':
+			escaped = true
+		}
+	}
+	return -1
+}
+
+// unindent drops the layout from one line of JSON: the indentation, and the
+// space after a leading member name. What remains is name + rest.
+func unindent(line []byte) (name, rest []byte) {
+	for len(line) > 0 && (line[0] == ' ' || line[0] == '\t') {
+		line = line[1:]
+	}
+	if len(line) == 0 || line[0] != '"' {
+		return nil, line
+	}
+	for i := 1; i+2 < len(line); i++ {
+		switch line[i] {
+		case '\\':
+			i++
+		case '"':
+			if line[i+1] == ':' && line[i+2] == ' ' {
+				return line[:i+2], line[i+3:]
+			}
+			return nil, line
+		}
+	}
+	return nil, line
+}

@@ -1,0 +1,325 @@
+package tape
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/retake/retake/internal/printable"
+)
+
+const (
+	magic   = "retake "
+	endMark = "== end"
+	bom     = "\uFEFF"
+)
+
+// Open reads the file at path. The caller must Close the tape.
+func Open(path string) (*Tape, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return Read(f, path)
+}
+
+// Read parses a whole recording. Its errors start with "path:line:".
+func Read(r io.Reader, path string) (*Tape, error) {
+	p := &parser{tape: &Tape{Path: path}}
+	p.body.Store = &p.tape.Store
+	if err := p.parse(newScanner(r)); err != nil {
+		_ = p.tape.Close() // the parse error is the one that matters
+		return nil, fmt.Errorf("%s:%d: %w", path, max(p.line, 1), err)
+	}
+	return p.tape, nil
+}
+
+// Digest identifies the content of the file at path, whatever git or an editor
+// did to its whitespace.
+func Digest(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	sum, lines := sha256.New(), newScanner(f)
+	for lines.Scan() {
+		if line := bytes.TrimPrefix(trimEnd(lines.Bytes()), []byte(bom)); len(line) > 0 {
+			fmt.Fprintf(sum, "%s\n", line)
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)), lines.Err()
+}
+
+func newScanner(r io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, 16<<10), MaxLine+len("\r\n"))
+	return lines
+}
+
+func trimEnd(line []byte) []byte {
+	n := len(line)
+	for n > 0 && (line[n-1] == ' ' || line[n-1] == '\t' || line[n-1] == '\r') {
+		n--
+	}
+	return line[:n]
+}
+
+type parser struct {
+	tape           *Tape
+	line           int
+	started, ended bool
+
+	// The part being read. Its slices are reused, and copied when it ends.
+	part          *Part
+	header, attrs Fields
+	body          Buffer
+	text          strings.Builder // backs many small strings with one allocation
+}
+
+var errCut = errors.New(`the file is cut off: its last line is not "` + endMark + `"; restore it or record it again`)
+
+func (p *parser) parse(lines *bufio.Scanner) error {
+	for lines.Scan() {
+		p.line++
+		if err := p.parseLine(trimEnd(lines.Bytes())); err != nil {
+			if p.started && !p.ended && !errors.Is(err, errConflict) && !lines.Scan() && lines.Err() == nil {
+				return errCut // which is why its last line is broken
+			}
+			return err
+		}
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		p.line++
+		return fmt.Errorf("the line is longer than %d MiB", MaxLine>>20)
+	case err != nil:
+		return err
+	case !p.started:
+		return errors.New("the file is empty; restore it or record it again")
+	case !p.ended:
+		return errCut
+	}
+	return nil
+}
+
+func (p *parser) parseLine(line []byte) error {
+	if p.line == 1 {
+		line = bytes.TrimPrefix(line, []byte(bom))
+	}
+	switch {
+	case len(line) == 0:
+		return nil
+	case isConflictMark(line):
+		return errConflict
+	case !p.started:
+		err := checkVersion(string(line))
+		p.started = err == nil
+		return err
+	case line[0] == '#':
+		return nil
+	case p.ended:
+		return fmt.Errorf("there is text after %q", endMark)
+	case line[0] == '@':
+		return p.addField(&p.attrs, line[1:], ' ')
+	case bytes.HasPrefix(line, []byte("== ")):
+		return p.startEvent(line)
+	case p.part == nil:
+		return unexpected(line)
+	case bytes.HasPrefix(line, []byte("-- ")):
+		return p.startPart(line)
+	}
+	return p.parseContent(line)
+}
+
+var errConflict = errors.New("the file has merge-conflict marks; take one side, or record it again")
+
+func isConflictMark(line []byte) bool {
+	if len(line) < 7 || line[0] != line[6] {
+		return false
+	}
+	mark := string(line[:7])
+	return mark == "<<<<<<<" || mark == "=======" || mark == ">>>>>>>" || mark == "|||||||"
+}
+
+func checkVersion(line string) error {
+	number, isTake := strings.CutPrefix(line, magic)
+	version, err := strconv.Atoi(number)
+	switch {
+	case strings.HasPrefix(line, "version https://git-lfs"):
+		return errors.New(`this is a Git LFS pointer, not the recording; run "git lfs pull"`)
+	case strings.HasPrefix(magic, line):
+		return errCut
+	case strings.HasPrefix(line, "\xff\xfe"), strings.HasPrefix(line, "\xfe\xff"):
+		return errors.New("the file was saved as UTF-16; save it as UTF-8")
+	case !isTake || err != nil || version < 1:
+		return fmt.Errorf(`this is not a retake recording, which starts with "%s%d"; "retake import" converts other tools' files`, magic, Version)
+	case version > Version:
+		return fmt.Errorf("format version %d is newer than this retake, which reads up to version %d; upgrade retake", version, Version)
+	}
+	return nil
+}
+
+func unexpected(line []byte) error {
+	return fmt.Errorf(`unexpected line %q; a line of body text starts with "| "`, printable.Clip(string(line), 40))
+}
+
+func (p *parser) startEvent(line []byte) error {
+	if err := p.endPart(); err != nil {
+		return err
+	}
+	if string(line) == endMark {
+		p.ended = true
+		return nil
+	}
+	kind, title, err := p.split(line[3:], ' ')
+	event := NewEvent(kind, Part{Title: title, Line: p.line})
+	p.tape.Events = append(p.tape.Events, event)
+	p.part = event.Request()
+	return err
+}
+
+func (p *parser) startPart(line []byte) error {
+	if err := p.endPart(); err != nil {
+		return err
+	}
+	name, title, err := p.split(line[3:], ' ')
+	event := p.tape.Events[len(p.tape.Events)-1]
+	event.Parts = append(event.Parts, Part{Name: name, Title: title, Line: p.line})
+	p.part = &event.Parts[len(event.Parts)-1]
+	return err
+}
+
+func (p *parser) endPart() error {
+	header, attrs := detach(&p.header), detach(&p.attrs)
+	if p.part == nil {
+		p.tape.Attrs = attrs
+		return nil
+	}
+	body, err := p.body.Body()
+	body.data = detach(&body.data)
+	p.body = Buffer{Store: p.body.Store, data: p.body.data[:0]}
+	p.part.Header, p.part.Attrs, p.part.Body = header, attrs, body
+	return err
+}
+
+// detach returns a copy of *s, and empties *s for reuse.
+func detach[S ~[]E, E any](s *S) S {
+	if len(*s) == 0 {
+		return nil
+	}
+	clone := slices.Clone(*s)
+	*s = (*s)[:0]
+	return clone
+}
+
+func (p *parser) parseContent(line []byte) error {
+	mark, text := line[0], line[1:]
+	switch mark {
+	case '|', ':', '~', '%':
+		if len(text) > 0 {
+			if text[0] != ' ' {
+				return unexpected(line)
+			}
+			text = text[1:]
+		}
+		return p.appendBody(mark, text)
+	case '+':
+		if len(text) > 0 {
+			return unexpected(line)
+		}
+		p.body.Break()
+		return nil
+	case '\\':
+		literal, err := strconv.QuotedPrefix(string(text))
+		if err == nil && len(literal) == len(text) {
+			s, err := unquote(literal)
+			_, _ = p.body.Write([]byte(s))
+			return err
+		}
+	}
+	if len(p.header) == MaxFields {
+		return fmt.Errorf("there are more than %d headers", MaxFields)
+	}
+	if name, _, ok := bytes.Cut(line, []byte(":")); mark != '\\' && (!ok || !isWord(name)) {
+		return unexpected(line)
+	}
+	return p.addField(&p.header, line, ':')
+}
+
+func (p *parser) appendBody(mark byte, text []byte) (err error) {
+	switch mark {
+	case '~':
+		var name []byte
+		name, text = unindent(text)
+		_, _ = p.body.Write(name)
+	case '%':
+		if text, err = base64.StdEncoding.AppendDecode(nil, text); err != nil {
+			return fmt.Errorf("bad base64: %w", err)
+		}
+	}
+	_, _ = p.body.Write(text)
+	if mark == '|' {
+		_, _ = p.body.Write([]byte{'\n'})
+	}
+	return nil
+}
+
+func (p *parser) addField(fields *Fields, line []byte, sep byte) error {
+	name, value, err := p.split(line, sep)
+	*fields = append(*fields, Field{name, value})
+	return err
+}
+
+// split parses a name, sep and a value. Either may be quoted.
+func (p *parser) split(line []byte, sep byte) (name, value string, err error) {
+	s := p.keep(line)
+	if strings.HasPrefix(s, `\`) {
+		literal, err := strconv.QuotedPrefix(s[1:])
+		if err != nil {
+			return "", "", errQuote
+		}
+		rest, found := strings.CutPrefix(s[1+len(literal):], string(sep))
+		if name, err = unquote(literal); err != nil || !found && rest != "" {
+			return "", "", errQuote
+		}
+		value = rest
+	} else {
+		name, value, _ = strings.Cut(s, string(sep))
+	}
+	value = strings.TrimLeft(value, " ")
+	if strings.HasPrefix(value, `\`) {
+		value, err = unquote(value[1:])
+	}
+	return name, value, err
+}
+
+var errQuote = errors.New(`a backslash must be followed by one Go string, such as \"text\r\n"`)
+
+func unquote(literal string) (string, error) {
+	s, err := strconv.Unquote(literal)
+	if err != nil || literal[0] != '"' {
+		return "", errQuote
+	}
+	return s, nil
+}
+
+func (p *parser) keep(b []byte) string {
+	if p.text.Cap()-p.text.Len() < len(b) {
+		p.text = strings.Builder{}
+		p.text.Grow(max(len(b), 4<<10))
+	}
+	start := p.text.Len()
+	p.text.Write(b)
+	return p.text.String()[start:]
+}
