@@ -41,9 +41,6 @@ type Quarantine struct {
 	Line        int
 }
 
-// Expired reports whether the entry's last day, in UTC, is over.
-func (q Quarantine) Expired(now time.Time) bool { return !now.Before(q.Until.AddDate(0, 0, 1)) }
-
 // Record says which inbound requests become cases. A nil field is unset.
 type Record struct {
 	Sample           *float64           // share of requests, from 0 to 1

@@ -47,7 +47,7 @@ func (r *reader) parse(data []byte) *yaml.Node {
 		case errors.Is(err, io.EOF):
 			return root
 		case err != nil:
-			r.syntax(err)
+			r.syntax(data, err)
 		case isNull(doc.Content[0]):
 		case root != empty:
 			r.failf(&doc, "a second YAML document: a policy is one document")
@@ -60,12 +60,19 @@ func (r *reader) parse(data []byte) *yaml.Node {
 	return empty
 }
 
-func (r *reader) syntax(err error) {
+func (r *reader) syntax(data []byte, err error) {
 	m := syntaxError.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(m[1]) // the parser omits line 1
 	cause := strings.TrimPrefix(err.Error(), m[0])
-	if strings.Contains(cause, "escape") || strings.Contains(cause, "expected ','") {
+	switch {
+	case strings.Contains(cause, "escape") || strings.Contains(cause, "expected ','"):
 		cause += "; put paths and regexps in single quotes"
+	case bytes.Contains(data, []byte("\n\t")):
+		cause += "; indent with spaces, not tabs"
+	case bytes.ContainsRune(data, '\u00a0'):
+		cause += "; the file has a no-break space (U+00A0), which YAML does not take for a space"
+	case bytes.HasPrefix(data, []byte("```")):
+		cause += "; remove the ``` lines"
 	}
 	r.failf(&yaml.Node{Line: max(line, 1)}, "%s", cause)
 }
