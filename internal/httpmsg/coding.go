@@ -1,0 +1,179 @@
+package httpmsg
+
+import (
+	"bufio"
+	"compress/flate"
+	"compress/gzip"
+	"compress/zlib"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/retake/retake/internal/tape"
+)
+
+// MaxExpanded is the most that a compressed body is expanded to.
+const MaxExpanded = 1 << 30
+
+const (
+	awsChunked = "aws-chunked"
+	rawDeflate = "raw-deflate" // what some servers send as "deflate"
+)
+
+// Decoded returns p with its content codings taken off. It reports false if
+// there are none, or the body is not in them.
+func Decoded(p *tape.Part, store *tape.Store) (tape.Part, bool, error) {
+	if p.Body.Len() == 0 || p.Attrs.Has(attrDecoded) {
+		return *p, false, nil
+	}
+	codings := splitCodings(strings.Join(p.Header.Values("Content-Encoding"), ","))
+	// S3 frames the upload last, wherever the header lists that.
+	if slices.Contains(codings, awsChunked) || p.Name == "" && p.Header.Has("X-Amz-Decoded-Content-Length") {
+		codings = append(slices.DeleteFunc(codings, func(c string) bool { return c == awsChunked }), awsChunked)
+	}
+	if len(codings) == 0 {
+		return *p, false, nil
+	}
+	r := p.Body.Reader()
+	for i := len(codings) - 1; i >= 0; i-- {
+		decoder, err := newDecoder(&codings[i], r)
+		if err != nil {
+			return *p, false, nil
+		}
+		defer decoder.Close()
+		r = decoder
+	}
+	limit := max(MaxExpanded, p.Body.Len())
+	buffer := tape.Buffer{Store: store}
+	_, readErr := io.Copy(&buffer, io.LimitReader(r, limit+1))
+	body, err := buffer.Body()
+	if body.Len() > limit {
+		err = fmt.Errorf("a compressed body expands past %d GiB, so it cannot be searched for secrets", MaxExpanded>>30)
+	}
+	// A stream that was cut off still gives its text, which may hold a secret.
+	cut := errors.Is(readErr, io.ErrUnexpectedEOF) && body.Len() > 0
+	if err != nil || readErr != nil && !cut {
+		return *p, false, err
+	}
+	decoded := *p
+	decoded.Body = body
+	decoded.Attrs.Add(attrDecoded, strings.Join(codings, ", "))
+	return decoded, true, nil
+}
+
+func splitCodings(list string) []string {
+	if list == "" {
+		return nil
+	}
+	codings := strings.FieldsFunc(strings.ToLower(list), func(r rune) bool { return r == ',' || r == ' ' })
+	return slices.DeleteFunc(codings, func(c string) bool { return c == "identity" })
+}
+
+// newDecoder may correct *coding to the variant that r is really in.
+func newDecoder(coding *string, r io.Reader) (io.ReadCloser, error) {
+	switch *coding {
+	case "gzip", "x-gzip":
+		return gzip.NewReader(r)
+	case "deflate":
+		buffered := bufio.NewReader(r)
+		if h, err := buffered.Peek(2); err == nil && h[0]&0x0f == 8 && (int(h[0])<<8|int(h[1]))%31 == 0 {
+			return zlib.NewReader(buffered)
+		}
+		*coding = rawDeflate
+		return flate.NewReader(buffered), nil
+	case "br":
+		return io.NopCloser(brotli.NewReader(r)), nil
+	case "zstd":
+		decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	case awsChunked:
+		return io.NopCloser(&awsChunkReader{r: bufio.NewReader(r)}), nil
+	}
+	return nil, fmt.Errorf("unknown content coding %q", *coding)
+}
+
+func encode(body tape.Body, codings []string, store *tape.Store) (tape.Body, error) {
+	for _, coding := range codings {
+		buffer := tape.Buffer{Store: store}
+		encoder, err := newEncoder(coding, &buffer)
+		if err != nil {
+			return body, err
+		}
+		_, err = io.Copy(encoder, body.Reader())
+		if err = errors.Join(err, encoder.Close()); err != nil {
+			return body, err
+		}
+		if body, err = buffer.Body(); err != nil {
+			return body, err
+		}
+	}
+	return body, nil
+}
+
+func newEncoder(coding string, w io.Writer) (io.WriteCloser, error) {
+	switch coding {
+	case "gzip", "x-gzip":
+		return gzip.NewWriter(w), nil
+	case "deflate":
+		return zlib.NewWriter(w), nil
+	case rawDeflate:
+		return flate.NewWriter(w, flate.DefaultCompression)
+	case "br":
+		return brotli.NewWriter(w), nil
+	case "zstd":
+		return zstd.NewWriter(w, zstd.WithEncoderConcurrency(1))
+	case awsChunked:
+		return awsChunkWriter{w}, nil
+	}
+	return nil, fmt.Errorf("unknown content coding %q", coding)
+}
+
+// An awsChunkReader drops S3's framing, with its signatures and trailing
+// checksum. Unlike HTTP's chunks, these carry long extensions.
+type awsChunkReader struct {
+	r    *bufio.Reader
+	left int64
+	done bool
+}
+
+func (c *awsChunkReader) Read(p []byte) (int, error) {
+	for c.left == 0 {
+		if c.done {
+			return 0, io.EOF
+		}
+		line, _ := c.r.ReadSlice('\n') // a short line fails to parse below
+		if string(line) == "\r\n" {
+			continue
+		}
+		size, _, _ := strings.Cut(strings.TrimSpace(string(line)), ";")
+		n, err := strconv.ParseUint(size, 16, 62)
+		if err != nil {
+			return 0, err
+		}
+		c.left, c.done = int64(n), n == 0
+	}
+	n, err := c.r.Read(p[:min(int64(len(p)), c.left)])
+	c.left -= int64(n)
+	return n, err
+}
+
+type awsChunkWriter struct{ w io.Writer }
+
+func (c awsChunkWriter) Write(p []byte) (int, error) {
+	_, err := fmt.Fprintf(c.w, "%x\r\n%s\r\n", len(p), p)
+	return len(p), err
+}
+
+func (c awsChunkWriter) Close() error {
+	_, err := c.Write(nil)
+	return err
+}

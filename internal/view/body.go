@@ -1,0 +1,202 @@
+package view
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/retake/retake/internal/httpmsg"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/tree"
+)
+
+// MaxParsed is the largest body, or part of a multipart body, that appears as
+// a tree or as text. A larger one appears as its digest.
+const MaxParsed = 16 << 20
+
+// maxNested bounds multipart bodies inside multipart bodies.
+const maxNested = 8
+
+// MediaType returns a message's content type, without parameters.
+func MediaType(p *tape.Part) string { return mediaType(p.Header.Get("Content-Type")) }
+
+func mediaType(contentType string) string {
+	name, _, _ := strings.Cut(contentType, ";")
+	return strings.ToLower(strings.TrimSpace(name))
+}
+
+// addBody adds "body", and the "bodyType" that tells a form from the JSON
+// object that looks like it. With sniff, JSON and XML count as such under any
+// content type.
+func addBody(doc Object, p *tape.Part, sniff bool) {
+	if p.Body.Len() > 0 {
+		doc["bodyType"], doc["body"] = parseBody(p.Header.Get("Content-Type"), p.Body, sniff, 0)
+	}
+}
+
+func parseBody(contentType string, body tape.Body, sniff bool, depth int) (string, tree.Value) {
+	media := mediaType(contentType)
+	if strings.HasPrefix(media, "multipart/") && depth < maxNested {
+		if doc, ok := parseMultipart(contentType, body, sniff, depth); ok {
+			return "multipart", doc
+		}
+	}
+	data, ok := text(body)
+	if !ok {
+		return "bytes", digest(body)
+	}
+	sniff = sniff || media == ""
+	if strings.Contains(media, "json") || sniff && startsWith(data, "{[") {
+		if doc, err := tree.Parse(data); err == nil {
+			return "json", doc
+		}
+		if doc, ok := jsonLines(data); ok && media != "application/json" && media != "" {
+			return "json-lines", doc
+		}
+	}
+	switch {
+	case strings.HasSuffix(media, "xml") || sniff && bytes.HasPrefix(data, []byte("<?xml")):
+		if doc, ok := parseXML(data); ok {
+			return "xml", doc
+		}
+	case media == "application/x-www-form-urlencoded":
+		if doc, ok := form(string(data)); ok {
+			return "form", doc
+		}
+	case media == "text/event-stream":
+		return "events", parseEvents(string(data))
+	}
+	return "text", string(data)
+}
+
+func startsWith(data []byte, marks string) bool {
+	data = bytes.TrimLeft(data, " \t\r\n")
+	return len(data) > 0 && strings.IndexByte(marks, data[0]) >= 0
+}
+
+func text(body tape.Body) ([]byte, bool) {
+	if body.Len() > MaxParsed {
+		return nil, false
+	}
+	data, err := body.ReadAll()
+	return data, err == nil && utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
+}
+
+func digest(body tape.Body) string {
+	sum := sha256.New()
+	if _, err := io.Copy(sum, body.Reader()); err != nil {
+		return "unreadable: " + err.Error()
+	}
+	return fmt.Sprintf("%d bytes, sha256 %x", body.Len(), sum.Sum(nil))
+}
+
+// opaque returns a body as one string: its text, or else its digest.
+func opaque(body tape.Body) string {
+	if data, ok := text(body); ok {
+		return string(data)
+	}
+	return digest(body)
+}
+
+func jsonOrOpaque(body tape.Body) tree.Value {
+	if data, ok := text(body); ok {
+		if doc, err := tree.Parse(data); err == nil {
+			return doc
+		}
+	}
+	return opaque(body)
+}
+
+func jsonLines(data []byte) (tree.Value, bool) {
+	var docs []tree.Value
+	for line := range bytes.Lines(data) {
+		doc, err := tree.Parse(line)
+		if err != nil {
+			return nil, false
+		}
+		docs = append(docs, doc)
+	}
+	return docs, true
+}
+
+// parseEvents parses a stream of server-sent events.
+func parseEvents(stream string) tree.Value {
+	events := []tree.Value{}
+	stream = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(stream)
+	for block := range strings.SplitSeq(stream, "\n\n") {
+		event := Object{}
+		var data []string
+		for line := range strings.SplitSeq(block, "\n") {
+			name, value, _ := strings.Cut(line, ":")
+			if value = strings.TrimPrefix(value, " "); name == "data" {
+				data = append(data, value)
+			} else if name != "" {
+				event[name] = value
+			}
+		}
+		if data != nil {
+			event["data"] = jsonOrOpaque(tape.String(strings.Join(data, "\n")))
+		}
+		if len(event) > 0 {
+			events = append(events, event)
+		}
+	}
+	return events
+}
+
+// parseMultipart returns a form by field name, and any other multipart body as
+// an array. It reads one part at a time.
+func parseMultipart(contentType string, body tape.Body, sniff bool, depth int) (tree.Value, bool) {
+	media, params, err := mime.ParseMediaType(contentType)
+	if err != nil {
+		return nil, false
+	}
+	var store tape.Store
+	defer store.Close()
+	named, ordered := members{}, []tree.Value{}
+	for parts := multipart.NewReader(body.Reader(), params["boundary"]); ; {
+		part, err := parts.NextRawPart()
+		if err == io.EOF { // a wrapped EOF means that the body was cut off
+			break
+		}
+		if err != nil {
+			return nil, false
+		}
+		content, err := store.Copy(part)
+		if err != nil {
+			return nil, false
+		}
+		doc := partDoc(part, content, sniff, depth)
+		named.add(part.FormName(), doc)
+		ordered = append(ordered, doc)
+	}
+	if media == "multipart/form-data" {
+		return Object(named), true
+	}
+	return ordered, true
+}
+
+func partDoc(part *multipart.Part, content tape.Body, sniff bool, depth int) tree.Value {
+	_, disposition, _ := mime.ParseMediaType(part.Header.Get("Content-Disposition"))
+	if len(part.Header) == 1 && len(disposition) == 1 && part.FormName() != "" {
+		return opaque(content)
+	}
+	headers := header(httpmsg.Fields(http.Header(part.Header)), func(string) bool { return true })
+	doc := Object{"header": headers}
+	if filename, ok := disposition["filename"]; ok && len(disposition) == 2 && part.FormName() != "" {
+		doc["filename"] = filename
+		delete(headers, "Content-Disposition")
+	}
+	contentType := part.Header.Get("Content-Type")
+	if media := mediaType(contentType); strings.HasPrefix(media, "multipart/") {
+		headers["Content-Type"] = media // without its random boundary
+	}
+	doc["bodyType"], doc["body"] = parseBody(contentType, content, sniff, depth+1)
+	return doc
+}

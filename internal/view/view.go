@@ -1,0 +1,215 @@
+// Package view presents an event as the document that paths address. It is
+// the one place that knows what each kind of event holds; matching, masking
+// and reporting work on its documents alone.
+package view
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/retake/retake/internal/httpmsg"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/tree"
+)
+
+// The kinds of event.
+const (
+	HTTP    = "http"
+	Call    = "call"
+	SQL     = "sql"
+	Clock   = "clock"
+	Observe = "observe"
+	Inbound = "inbound"
+	Program = "program"
+)
+
+// The names of parts.
+const (
+	Response = "response"
+	Interim  = "interim" // a 1xx response
+	Trailer  = "trailer"
+	Sent     = "sent"
+	Received = "received"
+	Error    = "error"
+	Stdout   = "stdout"
+	Stderr   = "stderr"
+	Exit     = "exit"
+)
+
+// Attributes that several packages read.
+const (
+	// AttrBody says why a message lacks some or all of its body.
+	AttrBody    = "body"
+	BodyUnsaved = "unsaved" // it was never seen
+	BodyDuplex  = "duplex"  // it follows in "sent" parts
+	BodyClosed  = "closed"  // the caller closed it early
+
+	AttrSQL  = "sql"  // one line of a statement
+	AttrArg  = "arg"  // one word of a command
+	AttrType = "type" // the Go type of an error
+	AttrText = "text" // an observed value is a string, stored as it is
+	AttrTook = "took" // how long the answer took
+)
+
+// An Object is a JSON object in a document.
+type Object = map[string]tree.Value
+
+// IsCall reports whether events of this kind are asked of a dependency, as
+// opposed to being an output or a part of the clock.
+func IsCall(kind string) bool { return kind == HTTP || kind == Call || kind == SQL }
+
+// Of returns the whole of e.
+func Of(e *tape.Event) Object {
+	if e.Kind == Observe {
+		return Object{"observed": Object{e.Request().Title: observed(e)}}
+	}
+	doc := Answer(e)
+	doc["request"] = request(e, true, func(string) bool { return true })
+	return doc
+}
+
+func request(e *tape.Event, sniff bool, wantHeader func(string) bool) Object {
+	p := e.Request()
+	switch e.Kind {
+	case HTTP, Inbound:
+		return httpRequest(p, sniff, wantHeader)
+	case Program:
+		return Object{"args": list(p.Attrs.Values(AttrArg)), "stdin": opaque(p.Body)}
+	}
+	doc := Object{"name": p.Title}
+	if e.Kind == SQL {
+		doc["statement"] = Statement(p)
+	}
+	if p.Body.Len() > 0 {
+		doc["args"] = jsonOrOpaque(p.Body)
+	}
+	return doc
+}
+
+// Statement returns the SQL in a request.
+func Statement(p *tape.Part) string { return strings.Join(p.Attrs.Values(AttrSQL), "\n") }
+
+// Answer returns what followed the request.
+func Answer(e *tape.Event) Object {
+	doc := Object{}
+	for i := 1; i < len(e.Parts); i++ {
+		switch p := &e.Parts[i]; p.Name {
+		case Response:
+			doc[Response] = response(e, p)
+		case Error:
+			doc[Error] = errorDoc(p)
+		case Sent, Received:
+			messages, _ := doc[p.Name].([]tree.Value)
+			doc[p.Name] = append(messages, Message(p))
+		case Stdout, Stderr:
+			doc[p.Name] = opaque(p.Body)
+		case Exit:
+			doc[Exit] = number(p.Title)
+		}
+	}
+	return doc
+}
+
+// Message returns one message of a conversation.
+func Message(p *tape.Part) tree.Value { return jsonOrOpaque(p.Body) }
+
+func response(e *tape.Event, p *tape.Part) Object {
+	if e.Kind != HTTP && e.Kind != Inbound {
+		return Object{"body": jsonOrOpaque(p.Body)}
+	}
+	_, code, _, _ := httpmsg.Status(p.Title) // Check reports a bad one
+	doc := Object{"status": number(strconv.Itoa(code)), "header": header(p.Header, func(string) bool { return true })}
+	addBody(doc, p, true)
+	if trailer := e.Part(Trailer); trailer != nil {
+		doc[Trailer] = header(trailer.Header, func(string) bool { return true })
+	}
+	return doc
+}
+
+func observed(e *tape.Event) tree.Value {
+	if p := e.Part(Error); p != nil {
+		return Object{Error: errorDoc(p)}
+	}
+	if p := e.Request(); p.Attrs.Has(AttrText) {
+		return opaque(p.Body)
+	}
+	return jsonOrOpaque(e.Request().Body)
+}
+
+func errorDoc(p *tape.Part) Object {
+	return Object{"type": p.Attrs.Get(AttrType), "message": p.Title}
+}
+
+func number(s string) tree.Value {
+	if _, err := strconv.Atoi(s); err != nil {
+		return s
+	}
+	return json.Number(s)
+}
+
+func list(values []string) []tree.Value {
+	items := make([]tree.Value, len(values))
+	for i, v := range values {
+		items[i] = v
+	}
+	return items
+}
+
+// A members builds an object in which a repeated name holds an array.
+type members Object
+
+func (m members) add(name string, v tree.Value) {
+	switch earlier, repeated := m[name]; earlier := earlier.(type) {
+	case []tree.Value:
+		m[name] = append(earlier, v)
+	default:
+		if repeated {
+			v = []tree.Value{earlier, v}
+		}
+		m[name] = v
+	}
+}
+
+// Check reports the first event in t that cannot be replayed, by file and line.
+func Check(t *tape.Tape) error {
+	for _, e := range t.Events {
+		if p, err := check(e); err != nil {
+			return fmt.Errorf("%s:%d: %w", t.Path, p.Line, err)
+		}
+	}
+	return nil
+}
+
+func check(e *tape.Event) (*tape.Part, error) {
+	first := e.Request()
+	switch e.Kind {
+	case Clock, Observe, Program:
+		return first, nil
+	case HTTP, Inbound:
+		if !strings.Contains(first.Title, " ") {
+			return first, fmt.Errorf("%q is not a method and a URL", first.Title)
+		}
+	case Call, SQL:
+	default:
+		return first, fmt.Errorf("unknown kind of event %q", e.Kind)
+	}
+	for i := 1; i < len(e.Parts); i++ {
+		switch p := &e.Parts[i]; p.Name {
+		case Response, Interim:
+			if e.Kind == HTTP || e.Kind == Inbound {
+				if _, _, _, err := httpmsg.Status(p.Title); err != nil {
+					return p, err
+				}
+			}
+		case Trailer, Sent, Received, Error:
+		default:
+			return p, fmt.Errorf("unknown part %q", p.Name)
+		}
+	}
+	if e.Part(Response) == nil && e.Part(Error) == nil {
+		return first, fmt.Errorf("%s has neither a response nor an error", Subject(e))
+	}
+	return first, nil
+}
