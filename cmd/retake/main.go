@@ -13,7 +13,9 @@ import (
 // helpers in cli.go.
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		testCommand(),
 		gateCommand(),
+		reportCommand(),
 		versionCommand(),
 	}
 }

@@ -26,6 +26,8 @@ type Case struct {
 	// end, Earlier holds the findings of the attempts that failed.
 	Attempts int       `json:"attempts,omitempty"`
 	Earlier  []Finding `json:"earlier,omitempty"`
+	// Output is what a failed test printed besides its failures.
+	Output string `json:"output,omitempty"`
 	// Served counts the calls answered from the recording.
 	Served int `json:"served"`
 	// Rules names the rules that applied at least once.

@@ -115,7 +115,7 @@ func (j *judge) status(c *verdict.Case) (status verdict.Status, why string) {
 	case !ran(c):
 		return verdict.Skipped, ""
 	case len(c.Earlier) > 0:
-		return verdict.Flaky, fmt.Sprintf("failed at first and passed on attempt %d", c.Attempts)
+		return verdict.Flaky, fmt.Sprintf("both failed and passed in %d attempts", c.Attempts)
 	case len(c.Findings) > 0:
 		return verdict.Passed, "its changes are ignored under --ignore-body-changes"
 	default:

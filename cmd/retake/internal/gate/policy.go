@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/retake/retake/internal/policy"
 	"github.com/retake/retake/internal/verdict"
 )
 
@@ -23,7 +22,7 @@ func (j *judge) quarantine(c *verdict.Case, findings []verdict.Finding) (rest []
 	for _, q := range j.policy.Gate.Quarantine {
 		switch {
 		case !slices.ContainsFunc(lineage(c.Test), func(name string) bool { return q.Test == name || q.Test == c.Package+"."+name }):
-		case j.expired(q):
+		case j.expired(q.Until):
 			said = append(said, fmt.Sprintf("its quarantine by %s expired on %s", q.Owner, q.Until.Format(time.DateOnly)))
 		default:
 			known = append(known, q.Failure)
@@ -70,11 +69,6 @@ func texts(f verdict.Finding) []string {
 	return all
 }
 
-// expired reports whether the last day of q is over, in UTC.
-func (j *judge) expired(q policy.Quarantine) bool {
-	return j.now.UTC().Format(time.DateOnly) > q.Until.Format(time.DateOnly)
-}
-
 // checkPolicy blocks on expired entries and on required tests that did not run.
 func (j *judge) checkPolicy(v *verdict.Verdict) []verdict.Reason {
 	if j.policy == nil {
@@ -86,7 +80,7 @@ func (j *judge) checkPolicy(v *verdict.Verdict) []verdict.Reason {
 	}
 	file := filepath.Base(j.policy.Path)
 	for _, q := range j.policy.Gate.Quarantine {
-		if j.expired(q) {
+		if j.expired(q.Until) {
 			block(fmt.Sprintf("%s:%d: the quarantine of %s expired on %s; its owner is %s", file, q.Line, q.Test, q.Until.Format(time.DateOnly), q.Owner),
 				"Fix the test and remove the entry, or have its owner set a later date.")
 		}
@@ -139,4 +133,9 @@ func lineage(test string) []string {
 		test = test[:max(strings.LastIndexByte(test, '/'), 0)]
 	}
 	return names
+}
+
+// expired reports whether the last day of a quarantine is over, in UTC.
+func (j *judge) expired(until time.Time) bool {
+	return j.now.UTC().Format(time.DateOnly) > until.Format(time.DateOnly)
 }

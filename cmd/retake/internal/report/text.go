@@ -11,8 +11,11 @@ import (
 	"github.com/retake/retake/internal/verdict"
 )
 
-// shownCases bounds the cases of each status that a summary spells out.
-const shownCases = 20
+// Bounds on a summary.
+const (
+	shownCases  = 20 // of each status
+	shownOutput = 2000
+)
 
 // Text writes the summary for a terminal. The result comes last.
 func Text(w io.Writer, v *verdict.Verdict) {
@@ -30,6 +33,9 @@ func Text(w io.Writer, v *verdict.Verdict) {
 			fmt.Fprintf(w, "%s %s\n", label, printable.Line(headline(r)))
 			if findings := evidence(r); len(findings) > 0 && (status.Blocks() || status == verdict.Flaky) {
 				fmt.Fprintln(w, indent(verdict.Describe(findings), "  "))
+				if r.Output != "" {
+					fmt.Fprintf(w, "  output:\n%s\n", indent(printable.Text(printable.Clip(r.Output, shownOutput)), "      "))
+				}
 			}
 		}
 	}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retake/retake/cmd/retake/internal/gate"
+	"github.com/retake/retake/cmd/retake/internal/gotest"
+	"github.com/retake/retake/internal/verdict"
+)
+
+func testCommand() *cobra.Command {
+	var flags gate.Flags
+	var retries int
+	cmd := &cobra.Command{
+		Use:   "test [flags] PACKAGES... [-- go test flags]",
+		Short: "Run Go tests and gate on them, with retries and quarantine",
+		Long: `Run go test -json -count=1 on any Go tests, retry those that failed, and judge
+the results by the gate flags and the gate section of retake.yaml.`,
+		Example: `  retake test ./...
+  retake test --retries 2 --shard 1/4 --out out ./... -- -race`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			packages, goFlags := splitAtDash(cmd, args)
+			if retries < 0 {
+				return usagef("--retries cannot be negative")
+			}
+			if err := gotest.CheckFlags(goFlags); err != nil {
+				return err
+			}
+			flags.Out = cmp.Or(flags.Out, os.Getenv("RETAKE_OUT"))
+			run, err := flags.Start(verdict.FromTest, nil)
+			if err != nil {
+				return err
+			}
+			if !cmd.Flags().Changed("retries") {
+				retries = run.Policy().Gate.Retries
+			}
+			if mode := os.Getenv("RETAKE_MODE"); slices.Contains([]string{"record", "add", "accept"}, mode) {
+				run.Warn(fmt.Sprintf("RETAKE_MODE=%s updates recordings instead of checking them; unset it to gate a release", mode))
+			}
+			options := gotest.Options{Packages: packages, Flags: goFlags, Retries: retries, Progress: cmd.ErrOrStderr()}
+			if err := gotest.Run(cmd.Context(), run, options); err != nil {
+				return err
+			}
+			return conclude(cmd, run)
+		},
+	}
+	cmd.Flags().IntVar(&retries, "retries", 0, "run a failed test up to `N` more times (default: gate.retries in retake.yaml)")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nFlags for go test come after --, as in: retake test ./... -- -race", err)
+	})
+	flags.Register(cmd.Flags())
+	flags.RegisterShard(cmd.Flags())
+	return cmd
+}
