@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +43,7 @@ the results by the gate flags and the gate section of retake.yaml.`,
 			if mode := os.Getenv("RETAKE_MODE"); slices.Contains([]string{"record", "add", "accept"}, mode) {
 				run.Warn(fmt.Sprintf("RETAKE_MODE=%s updates recordings instead of checking them; unset it to gate a release", mode))
 			}
+			progress(cmd, "running go test %s", strings.Join(args, " "))
 			options := gotest.Options{Packages: packages, Flags: goFlags, Retries: retries, Progress: cmd.ErrOrStderr()}
 			if err := gotest.Run(cmd.Context(), run, options); err != nil {
 				return err

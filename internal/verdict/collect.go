@@ -20,7 +20,9 @@ const collectedDir = "collected"
 // An entry is one file of a collected folder: a session's start or its result.
 type entry struct {
 	Version int `json:"version"`
-	// Process identifies the test process, and Build its executable.
+	// Process identifies the test process, Build its executable, and Parent the
+	// go command that started it.
+	Parent  int       `json:"parent"`
 	Process string    `json:"process"`
 	Build   string    `json:"build"`
 	Time    time.Time `json:"time"`
@@ -34,7 +36,7 @@ type entry struct {
 var startDir, _ = os.Getwd()
 
 var thisProcess = sync.OnceValue(func() entry {
-	e := entry{Version: Version, Process: rand.Text()}
+	e := entry{Version: Version, Process: rand.Text(), Parent: os.Getppid()}
 	e.Build = e.Process // an unreadable executable is like no other
 	if path, err := os.Executable(); err == nil {
 		if f, err := os.Open(path); err == nil {

@@ -36,9 +36,9 @@ func loadCollected(files []string) (*Verdict, error) {
 	slices.SortStableFunc(entries, func(a, b entry) int { return a.Time.Compare(b.Time) })
 
 	type test struct{ pkg, name string }
-	latestBuild, latestProcess, byID := map[string]string{}, map[test]string{}, map[string][]entry{}
+	ofPackage, latestProcess, byID := map[string]entry{}, map[test]string{}, map[string][]entry{}
 	for _, e := range entries {
-		latestBuild[e.Case.Package] = e.Build
+		ofPackage[e.Case.Package] = e
 		latestProcess[test{e.Case.Package, cmp.Or(e.Case.Test, e.Case.ID)}] = e.Process
 		byID[e.Case.ID] = append(byID[e.Case.ID], e)
 	}
@@ -52,7 +52,7 @@ func loadCollected(files []string) (*Verdict, error) {
 			continue // the test ran again without this session
 		}
 		r := settle(byID[id], last)
-		if last.Build != latestBuild[r.Package] {
+		if last.Build != ofPackage[r.Package].Build {
 			if len(r.Findings) == 0 {
 				stale++
 				continue
@@ -63,9 +63,14 @@ func loadCollected(files []string) (*Verdict, error) {
 		v.Cases = append(v.Cases, r)
 		times = append(times, last.Time.Add(-time.Duration(r.LatencyMS*float64(time.Millisecond))), last.Time)
 	}
+	dir := filepath.Dir(filepath.Dir(files[0]))
+	maps.DeleteFunc(ofPackage, func(_ string, e entry) bool { return e.Parent == entries[len(entries)-1].Parent })
+	if len(ofPackage) > 0 {
+		v.Warnings = append(v.Warnings, fmt.Sprintf("%s has results from an earlier go test command for %s; if they are stale, empty it and run the tests again",
+			dir, strings.Join(slices.Sorted(maps.Keys(ofPackage)), ", ")))
+	}
 	if stale > 0 {
-		v.Warnings = append(v.Warnings, fmt.Sprintf("left out %d of the results in %s, which passed in an earlier build only",
-			stale, filepath.Dir(filepath.Dir(files[0]))))
+		v.Warnings = append(v.Warnings, fmt.Sprintf("left out %d of the results in %s, which passed in an earlier build only", stale, dir))
 	}
 	if len(times) > 0 {
 		v.Started = slices.MinFunc(times, time.Time.Compare)

@@ -85,11 +85,13 @@ func (s *suite) add(id testID, a attempt) {
 
 func (s *suite) attempt(id testID, t *testRun, cases []verdict.Result, subtestFailed map[string]bool) attempt {
 	var reported []verdict.Finding
-	diverged := false
+	diverged, asserted := false, false
 	for i := range cases {
 		c := &cases[i]
 		if t.failed { // the test's messages say more than a session can
+			before := len(c.Findings)
 			c.Findings = slices.DeleteFunc(c.Findings, func(f verdict.Finding) bool { return f.Kind == verdict.TestFailed })
+			asserted = asserted || len(c.Findings) < before
 		}
 		c.Skipped, diverged = t.skipped, diverged || len(c.Findings) > 0
 		reported = slices.Concat(reported, c.Findings, c.Notes)
@@ -109,7 +111,7 @@ func (s *suite) attempt(id testID, t *testRun, cases []verdict.Result, subtestFa
 		own, output = append(own, verdict.Finding{Kind: verdict.Problem, Summary: t.name + " was stopped by " + crash}), ""
 	case t.running > 0:
 		own = append(own, verdict.Finding{Kind: verdict.Problem, Summary: t.name + " did not finish"})
-	case len(own) == 0 && !diverged && !throughSubtest: // t.Fail, or an example
+	case len(own) == 0 && (asserted || !diverged) && !throughSubtest: // t.Fail, or an example
 		own, output = []verdict.Finding{{Kind: verdict.TestFailed, Summary: t.name + " failed", Detail: output}}, ""
 	}
 	first.Findings, first.Output = append(first.Findings, own...), output

@@ -151,7 +151,7 @@ func (inv *invocation) problem(p *packageRun) *verdict.Reason {
 	unfinished := slices.ContainsFunc(p.tests, func(t *testRun) bool { return t.running > 0 })
 	switch {
 	case unfinished || p.action == "" || p.action == "fail" && !lastLine.MatchString(output):
-		what, detail := "stopped early", said.String()+output
+		what, detail := "stopped early", frameLine.ReplaceAllString(said.String()+output, "")
 		if at := crashLine.FindStringIndex(detail); at != nil {
 			what, detail = "panicked", detail[at[0]:]
 		}

@@ -25,7 +25,7 @@ const continuation = "        "
 var (
 	// A message can follow output that did not end its line.
 	messageStart = regexp.MustCompile(`^(.*?) {4}(\S.*?\.go):(\d+):(?: (.*))?$`)
-	frameLine    = regexp.MustCompile(`^\s*(=== (RUN|PAUSE|CONT|NAME|ATTR|ARTIFACTS)|--- (PASS|FAIL|SKIP):) `)
+	frameLine    = regexp.MustCompile(`(?m)^ *(=== (RUN|PAUSE|CONT|NAME|ATTR|ARTIFACTS)|--- (PASS|FAIL|SKIP):) .*\n?`)
 	testifyLabel = regexp.MustCompile(`^\t([A-Z][A-Za-z ]*:)? *\t(.*)$`)
 )
 
@@ -75,6 +75,7 @@ func (m *message) text() string {
 // sessions reported their own findings and notes.
 func (s *suite) failures(t *testRun, reported []verdict.Finding) (findings []verdict.Finding, output string) {
 	messages, other := split(t.output.String())
+	seen := map[string]int{}
 	for _, m := range messages {
 		text := m.text()
 		if slices.ContainsFunc(reported, func(f verdict.Finding) bool { return reports(text, f) }) {
@@ -85,6 +86,12 @@ func (s *suite) failures(t *testRun, reported []verdict.Finding) (findings []ver
 			other = append(other, fmt.Sprintf("%s:%d: %s", file, m.line, text))
 			continue
 		}
+		key := fmt.Sprint(file, m.line, "\n", text)
+		if i, ok := seen[key]; ok {
+			findings[i].Repeats++
+			continue
+		}
+		seen[key] = len(findings)
 		// The line's text tells two assertions with one message apart, and
 		// unlike its number it survives edits elsewhere in the file.
 		findings = append(findings, verdict.Finding{Kind: verdict.TestFailed, Subject: source.line(m.line),
