@@ -1,6 +1,7 @@
 package view
 
 import (
+	"net/textproto"
 	"net/url"
 	"regexp"
 	"slices"
@@ -113,4 +114,53 @@ func Target(e *tape.Event, test string) rule.Target {
 		t.URL = Statement(p)
 	}
 	return t
+}
+
+// Outline names an event that has not been masked. It leaves out all that is
+// likely to hold a secret.
+func Outline(e *tape.Event) string {
+	p := e.Request()
+	switch e.Kind {
+	case HTTP:
+		t := splitTarget(p.Title)
+		first, _, deeper := strings.Cut(strings.TrimPrefix(t.path, "/"), "/")
+		if len(first) > 12 {
+			first, deeper = "", true
+		}
+		if deeper {
+			first = strings.TrimPrefix(first+"/…", "/")
+		}
+		return t.method + " " + t.host + "/" + first
+	case SQL:
+		return strings.TrimSpace(Route(SQL, Object{"request": Object{"name": p.Title, "statement": Statement(p)}}))
+	}
+	return e.Kind + " " + p.Title
+}
+
+// SameHead reports whether two requests of one kind are spelled the same in
+// all but their bodies, as far as Asked looks.
+func SameHead(kind string, p, q *tape.Part, match []string) bool {
+	if kind != HTTP {
+		return p.Title == q.Title && (kind != SQL || Statement(p) == Statement(q))
+	}
+	if p.Title != q.Title {
+		a, b := splitTarget(p.Title), splitTarget(q.Title)
+		if a.host, b.host = canonicalHost(a.scheme, a.host), canonicalHost(b.scheme, b.host); a != b {
+			return false
+		}
+	}
+	covers := func(p, q *tape.Part) bool {
+		for _, f := range p.Header {
+			name := textproto.CanonicalMIMEHeaderKey(f.Name)
+			if name == "Content-Type" || name == "Host" {
+				if q.Header.Get(name) != f.Value {
+					return false
+				}
+			} else if Counts(name, match) && !slices.Equal(p.Header.Values(name), q.Header.Values(name)) {
+				return false
+			}
+		}
+		return true
+	}
+	return covers(p, q) && covers(q, p)
 }

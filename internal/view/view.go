@@ -44,7 +44,11 @@ const (
 	AttrBody    = "body"
 	BodyUnsaved = "unsaved" // it was never seen
 	BodyDuplex  = "duplex"  // it follows in "sent" parts
-	BodyClosed  = "closed"  // the caller closed it early
+	BodyClosed  = "closed"  // the caller stopped reading it
+	BodyOpen    = "open"    // the caller was waiting for more of it
+
+	// AttrPending marks the error that stands for an answer which never came.
+	AttrPending = "pending"
 
 	AttrSQL  = "sql"  // one line of a statement
 	AttrArg  = "arg"  // one word of a command

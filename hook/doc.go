@@ -1,0 +1,17 @@
+// Package hook lets a program's clock, randomness and function calls be
+// recorded and replayed. Each hook follows the session in a context; with no
+// session it is the real thing, for the price of one context look-up.
+//
+//	now := hook.ClockFrom(ctx).Now()
+//	id, err := uuid.NewRandomFromReader(hook.RandFrom(ctx, "order-id"))
+//	on, err := hook.Call(ctx, "flags.Enabled", "new-checkout", func() (bool, error) {
+//		return flags.Enabled(ctx, "new-checkout")
+//	})
+//
+// Limits:
+//   - Anyone who has a recording can regenerate its random values. Keys,
+//     tokens and passwords must come from crypto/rand.
+//   - While recording, the clock moves in steps of up to 10 ms.
+//   - Goroutines that share a random stream get its values in an order that
+//     the scheduler decides. Give each its own.
+package hook

@@ -1,0 +1,75 @@
+// Package global routes net/http's default client and transport through a session.
+package global
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/transport"
+)
+
+var captured atomic.Bool
+
+// Capture sends the requests of http.DefaultClient and http.DefaultTransport
+// to s, until restore is called. Real calls go to base or, if that is nil, to
+// the transports that were there before.
+func Capture(s *session.Session, base http.RoundTripper) (restore func(), err error) {
+	if !captured.CompareAndSwap(false, true) {
+		return nil, errors.New("another session has already captured http.DefaultClient")
+	}
+	oldTransport, oldClient := http.DefaultTransport, http.DefaultClient.Transport
+	bind := func(old http.RoundTripper) http.RoundTripper {
+		for _, real := range []http.RoundTripper{base, old} {
+			if real != nil {
+				return transport.Wrap(session.Bound{RoundTripper: real, Session: s})
+			}
+		}
+		return transport.Wrap(session.Bound{RoundTripper: oldTransport, Session: s})
+	}
+	http.DefaultClient.Transport = bind(oldClient)
+	http.DefaultTransport = disguise(bind(oldTransport), oldTransport, s)
+	return func() {
+		http.DefaultTransport, http.DefaultClient.Transport = oldTransport, oldClient
+		captured.Store(false)
+	}, nil
+}
+
+// disguise keeps the type that code asserts when it clones the default
+// transport. A clone does not inherit rt, so its dials are treated as calls
+// that have no session: reported while recording, refused on replay.
+func disguise(rt, old http.RoundTripper, s *session.Session) http.RoundTripper {
+	original, ok := old.(*http.Transport)
+	if !ok {
+		return rt
+	}
+	t := original.Clone()
+	// HTTP/2 would register itself for https, in the place of rt.
+	t.TLSNextProto, t.TLSClientConfig = map[string]func(string, *tls.Conn) http.RoundTripper{}, withoutHTTP2(t.TLSClientConfig)
+	t.RegisterProtocol("http", rt)
+	t.RegisterProtocol("https", rt)
+	dial := t.DialContext
+	if dial == nil {
+		dial = new(net.Dialer).DialContext
+	}
+	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		if owner, _ := session.FromOr(ctx, s); owner != nil {
+			if err := session.Stray("a connection to " + address + " by a clone of http.DefaultTransport"); err != nil {
+				return nil, err
+			}
+		}
+		return dial(ctx, network, address)
+	}
+	return t
+}
+
+func withoutHTTP2(config *tls.Config) *tls.Config {
+	if config != nil {
+		config.NextProtos = nil
+	}
+	return config
+}

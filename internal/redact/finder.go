@@ -1,0 +1,275 @@
+package redact
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
+)
+
+const (
+	// minHunted is the length below which a value is masked only in its place.
+	minHunted = 6
+	// wholeWord is the length below which a value must not be part of a word.
+	wholeWord = 12
+	// A text is probed for a gram every stride bytes, which cannot step over
+	// a spelling of minHunted bytes.
+	gram   = 4
+	stride = minHunted - gram + 1
+
+	filterBits = 16
+)
+
+// A finder hunts known values, at a cost that does not grow with their number.
+type finder struct {
+	spellings map[string]spelling
+	lengths   map[[minHunted]byte][]int // of the spellings with a given start
+	filter    *[1 << filterBits / 64]uint64
+	short     []string // spellings too short for the filter
+}
+
+// A spelling is one way in which a value can appear.
+type spelling struct {
+	placeholder string
+	// lead is, for base64, how many characters of its first group come before
+	// the spelling; otherwise -1.
+	lead int
+}
+
+func (f *finder) has(value string) bool {
+	_, ok := f.spellings[value]
+	return ok
+}
+
+func (f *finder) add(value, placeholder string) {
+	if len(value) >= gram {
+		f.addAnyLength(value, placeholder)
+	}
+}
+
+func (f *finder) addAnyLength(value, placeholder string) {
+	if value == "" {
+		return
+	}
+	plain := spelling{placeholder, -1}
+	f.spell(value, plain)
+	f.spell(strings.ReplaceAll(value, " ", "+"), plain)
+	if strings.ContainsAny(value, escapeMarks+"\n") {
+		// Text is searched with its escapes undone, which would undo these too.
+		f.spell(string(unescape([]byte(strings.NewReplacer("\r", "", "\n", "").Replace(value))).text), plain)
+		f.spell(url.QueryEscape(value), plain)
+	}
+	if len(value) < minHunted {
+		return
+	}
+	for offset, lead := range []int{0, 2, 3} {
+		shifted := append(make([]byte, offset), value...)
+		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
+			// Only the characters that depend on the value alone.
+			f.spell(encoding.EncodeToString(shifted)[lead:len(shifted)*8/6], spelling{placeholder, lead})
+		}
+	}
+}
+
+func (f *finder) spell(text string, s spelling) {
+	if f.spellings == nil {
+		f.spellings, f.lengths, f.filter = map[string]spelling{}, map[[minHunted]byte][]int{}, new([1 << filterBits / 64]uint64)
+	}
+	known := f.has(text)
+	f.spellings[text] = s
+	if known || text == "" {
+		return
+	}
+	if len(text) < minHunted {
+		f.short = append(f.short, text)
+		return
+	}
+	start := [minHunted]byte([]byte(text[:minHunted]))
+	if !slices.Contains(f.lengths[start], len(text)) {
+		f.lengths[start] = append(f.lengths[start], len(text))
+	}
+	for i := range stride {
+		h := hashGram(start[i:])
+		f.filter[h/64] |= 1 << (h % 64)
+	}
+}
+
+func hashGram(text []byte) uint32 {
+	return binary.LittleEndian.Uint32(text) * 2654435761 >> (32 - filterBits)
+}
+
+// A hit is a spelling at text[start:end].
+type hit struct {
+	start, end int
+	spelling
+}
+
+func (f *finder) hits(text []byte) []hit {
+	var hits []hit
+	for i, filter := 0, f.filter; i+gram <= len(text); i += stride {
+		if h := hashGram(text[i:]); filter[h/64]&(1<<(h%64)) == 0 {
+			continue
+		}
+		for start := max(i-stride+1, 0); start <= i && start+minHunted <= len(text); start++ {
+			for _, n := range f.lengths[[minHunted]byte(text[start:])] {
+				if s, ok := f.spellings[string(text[start:min(start+n, len(text))])]; ok && start+n <= len(text) {
+					hits = append(hits, hit{start, start + n, s})
+				}
+			}
+		}
+	}
+	for _, short := range f.short {
+		for from := 0; ; from += len(short) {
+			i := bytes.Index(text[from:], []byte(short))
+			if i < 0 {
+				break
+			}
+			from += i
+			hits = append(hits, hit{from, from + len(short), f.spellings[short]})
+		}
+	}
+	return hits
+}
+
+// find returns the edits that mask every known value in text. Escapes are
+// undone twice, for a URL in JSON or a URL in a URL.
+func (f *finder) find(text []byte) []edit {
+	if f.spellings == nil {
+		return nil
+	}
+	return f.findEscaped(text, 2)
+}
+
+func (f *finder) findEscaped(text []byte, layers int) []edit {
+	edits := f.findPlain(text)
+	if layers == 0 || !hasEscapes(text) {
+		return edits
+	}
+	plain := unescape(text)
+	if len(plain.text) == len(text) {
+		return edits
+	}
+	for _, e := range f.findEscaped(plain.text, layers-1) {
+		e.start, e.end = plain.source(e.start, true), plain.source(e.end, false)
+		if bytes.IndexByte(text[e.start:e.end], '%') >= 0 {
+			e.with = url.QueryEscape(e.with)
+		}
+		edits = append(edits, e)
+	}
+	return edits
+}
+
+func (f *finder) findPlain(text []byte) []edit {
+	var edits []edit
+	s := scanner{text: text}
+	done := 0
+	for _, h := range f.hits(text) {
+		switch {
+		case h.lead >= 0 && h.start < done:
+		case h.lead >= 0:
+			e := f.reencode(text, h)
+			edits, done = append(edits, e), e.end
+		case h.end-h.start < wholeWord && s.insideWord(h), s.insidePlaceholder(h):
+		case isDigits(string(text[h.start:h.end])) && s.isJSONNumber(h):
+			edits = append(edits, edit{h.start, h.end, "0"})
+		default:
+			edits = append(edits, edit{h.start, h.end, h.placeholder})
+		}
+	}
+	return edits
+}
+
+func (s *scanner) insideWord(h hit) bool {
+	afterEscape := s.at(h.start-2) == '\\'
+	return isAlphanumeric(s.at(h.start)) && isAlphanumeric(s.at(h.start-1)) && !afterEscape ||
+		isAlphanumeric(s.at(h.end-1)) && isAlphanumeric(s.at(h.end))
+}
+
+func (s *scanner) insidePlaceholder(h hit) bool {
+	near := s.text[max(h.start-96, 0):min(h.start+len(mark), len(s.text))]
+	i := bytes.LastIndex(near, []byte(mark))
+	if i < 0 {
+		return false
+	}
+	i += max(h.start-96, 0)
+	found := placeholderPattern.FindIndex(s.text[i:min(i+128, len(s.text))])
+	return found != nil && found[0] == 0 && h.end <= i+found[1]
+}
+
+func (s *scanner) isJSONNumber(h hit) bool {
+	before := h.start - 1
+	for isSpace(s.at(before)) {
+		before--
+	}
+	opens := s.at(before) == ':' && s.at(before-1) == '"' || s.at(before) == '[' || s.at(before) == ','
+	return opens && strings.IndexByte(",]}", s.at(s.skipSpace(h.end))) >= 0
+}
+
+// reencode masks a value inside base64, so that the rest still decodes.
+func (f *finder) reencode(text []byte, h hit) edit {
+	start, end := h.start-h.lead, h.end
+	for end < len(text) && (isAlphanumeric(text[end]) || strings.IndexByte("+/-_", text[end]) >= 0) {
+		end++
+	}
+	if start >= 0 {
+		encoding := base64.RawStdEncoding
+		if bytes.ContainsAny(text[start:end], "-_") {
+			encoding = base64.RawURLEncoding
+		}
+		if decoded, err := encoding.AppendDecode(nil, text[start:end]); err == nil {
+			if edits := f.findPlain(decoded); len(edits) > 0 {
+				padded := end + len(text[end:]) - len(bytes.TrimLeft(text[end:], "="))
+				if padded > end || (end-start)%4 == 0 && encoding == base64.RawStdEncoding {
+					encoding = encoding.WithPadding('=')
+				}
+				return edit{start, padded, encoding.EncodeToString(apply(decoded, edits))}
+			}
+		}
+	}
+	return edit{h.start, h.end, h.placeholder}
+}
+
+// rewriter returns the second step of masking; a zero one if there is nothing to hunt.
+func (f *finder) rewriter() rewriter {
+	if f.spellings == nil {
+		return rewriter{}
+	}
+	var scratch []byte
+	text := func(s string) string {
+		scratch = append(scratch[:0], s...)
+		if edits := f.find(scratch); len(edits) > 0 {
+			return string(apply(scratch, edits))
+		}
+		return s
+	}
+	return rewriter{
+		title:  text,
+		header: func(_, value string) string { return text(value) },
+		body: func(p *tape.Part) editor {
+			return func(text []byte, _ bool) []edit {
+				edits := f.find(text)
+				if len(edits) > 0 && isFramed(p, text) {
+					for i, e := range edits {
+						edits[i].with = strings.Repeat("x", e.end-e.start)
+					}
+				}
+				return edits
+			}
+		},
+	}
+}
+
+// isFramed reports whether a body is in a binary format, where a change of
+// length would break what follows.
+func isFramed(p *tape.Part, text []byte) bool {
+	media := view.MediaType(p)
+	if strings.HasPrefix(media, "multipart/") || strings.HasPrefix(media, "text/") || strings.Contains(media, "json") {
+		return false
+	}
+	return strings.Contains(media, "proto") || strings.Contains(media, "grpc") || !tape.IsText(text)
+}

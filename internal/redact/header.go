@@ -1,0 +1,124 @@
+package redact
+
+import (
+	"encoding/base64"
+	"strings"
+)
+
+func (m *Masker) maskTitle(title string) string {
+	if !strings.ContainsAny(title, `=@"<`) {
+		return title
+	}
+	text := []byte(title)
+	if edits := m.scan(text, loose); len(edits) > 0 {
+		return string(apply(text, edits))
+	}
+	return title
+}
+
+func (m *Masker) maskHeader(name, value string) string {
+	c := m.class([]byte(name))
+	switch {
+	case c < headerSecret && strings.HasPrefix(value, "Bearer ") && !strings.Contains(value, `="`):
+		c = secret
+	case strings.EqualFold(name, "X-Stripe-Client-User-Agent"):
+		return m.maskUname(value)
+	}
+	if !m.selected.decide(name, value, c >= headerSecret) {
+		if c >= headerSecret {
+			return value // kept on purpose
+		}
+		return m.maskTitle(value)
+	}
+	name = strings.ToLower(name)
+	switch name {
+	case "cookie":
+		cookies := strings.Split(value, ";")
+		for i, cookie := range cookies {
+			cookies[i] = m.maskCookie(cookie)
+		}
+		return strings.Join(cookies, ";")
+	case "set-cookie":
+		cookie, _, _ := strings.Cut(value, ";")
+		return m.maskCookie(cookie) + value[len(cookie):]
+	}
+	scheme := authScheme(value)
+	if word, _, ok := strings.Cut(value, " "); ok && strings.HasSuffix(name, "authorization") && !looksRandom(word) || word == "AWS4-HMAC-SHA256" && ok {
+		scheme = word + " "
+	}
+	credentials := value[len(scheme):]
+	if isPlaceholder(credentials) {
+		return value
+	}
+	m.learnCredentials(name, scheme, credentials)
+	// A signed request's header is new each time and never seen again.
+	signed := strings.Contains(credentials, "Signature=")
+	return scheme + m.placeholderIf(!signed && m.isDistinctive(credentials), name, credentials)
+}
+
+// authScheme returns the word and space that start credentials, or "".
+func authScheme(value string) string {
+	for _, scheme := range []string{"Bearer ", "Basic ", "Token "} {
+		if len(value) > len(scheme) && strings.EqualFold(value[:len(scheme)], scheme) {
+			return value[:len(scheme)]
+		}
+	}
+	return ""
+}
+
+// learnCredentials learns the secrets that are packed inside credentials.
+func (m *Masker) learnCredentials(name, scheme, credentials string) {
+	if _, known := m.placeholders[credentials]; known || scheme == "" {
+		return
+	}
+	if !strings.EqualFold(scheme, "Basic ") {
+		if strings.Contains(strings.TrimRight(credentials, "="), "=") && !strings.HasPrefix(scheme, "AWS4") {
+			m.scan([]byte(credentials), loose)
+		}
+		return
+	}
+	decoded, _ := base64.StdEncoding.DecodeString(credentials) // what decodes is still worth hunting
+	user, password, _ := strings.Cut(string(decoded), ":")
+	if isKey(user, password) {
+		m.placeholder(name, user)
+	}
+	// OAuth clients percent-encode the password first.
+	for _, spelling := range []string{password, unescapeQuery(password)} {
+		if m.isDistinctive(spelling) {
+			m.placeholder("password", spelling)
+		}
+	}
+}
+
+// maskCookie masks name=value. Settings such as a time zone live in cookies
+// too, so only a value that may be a session is hunted elsewhere.
+func (m *Masker) maskCookie(cookie string) string {
+	name, value, ok := strings.Cut(cookie, "=")
+	if !ok {
+		name, value = "cookie", cookie
+	}
+	value = strings.Trim(value, `" `)
+	if value == "" || isPlaceholder(value) {
+		return cookie
+	}
+	lower := strings.ToLower(name)
+	session := len(value) >= 16 || m.class([]byte(name)) != ordinary || strings.Contains(lower, "sess") || strings.Contains(lower, "auth")
+	placeholder := m.placeholderIf(session && m.isDistinctive(value), name, value)
+	if plain := unescapePath(value); plain != value && session {
+		m.finder.add(plain, placeholder)
+	}
+	at := strings.LastIndex(cookie, value)
+	return cookie[:at] + placeholder + cookie[at+len(value):]
+}
+
+// maskUname drops the description of the host that Stripe's SDKs send.
+func (m *Masker) maskUname(value string) string {
+	s := scanner{Masker: m, text: []byte(value)}
+	const name = `"uname":"`
+	i := strings.Index(value, name)
+	if i < 0 {
+		return value
+	}
+	start := i + len(name)
+	return value[:start] + mark + "uname-0" + value[s.stringEnd(start, `"`):]
+}

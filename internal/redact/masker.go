@@ -1,0 +1,278 @@
+// Package redact masks secrets in events.
+//
+// It works in two steps. First it finds secrets by their place (a header, a
+// cookie, a name that says so, a user's path) and replaces them there. Then it
+// hunts those values everywhere else, however they are spelled. Both steps scan
+// bytes, not trees, so they change nothing else and work on bodies that are
+// huge, cut off or mislabelled.
+package redact
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/tree"
+	"github.com/retake/retake/internal/view"
+)
+
+// Attributes of a file that hold the rules it was masked with.
+const (
+	attrRedact = "redact"
+	attrKeep   = "keep"
+)
+
+// Rules are the paths that a user adds to, and takes from, what is masked.
+type Rules struct{ Redact, Keep []string }
+
+// RulesOf returns the rules that t was masked with.
+func RulesOf(t *tape.Tape) Rules {
+	return Rules{Redact: t.Attrs.Values(attrRedact), Keep: t.Attrs.Values(attrKeep)}
+}
+
+// With returns the union of two sets of rules.
+func (r Rules) With(more Rules) Rules {
+	union := func(a, b []string) []string {
+		return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+	}
+	return Rules{union(r.Redact, more.Redact), union(r.Keep, more.Keep)}
+}
+
+// A Masker remembers the secrets that it has seen. It is safe for concurrent use.
+type Masker struct {
+	// OnLearn, if set before use, is told of each value that is to be hunted.
+	OnLearn func(name, value string)
+
+	rules        Rules
+	redact, keep []*tree.Path
+
+	mu           sync.Mutex
+	named        map[string]string // the values given to Register
+	placeholders map[string]string // by value
+	numbers      map[string]int    // the last one used, by name; nil while masking anonymously
+	classes      map[string]class  // a cache, by name
+	finder       finder
+	selected     selection // what the rules say about the event in hand
+}
+
+// New returns a Masker, or the first path that does not parse.
+func New(rules Rules) (m *Masker, err error) {
+	m = &Masker{rules: rules.With(Rules{}), named: map[string]string{}, placeholders: map[string]string{}, classes: map[string]class{}}
+	if m.redact, err = parsePaths(rules.Redact); err != nil {
+		return nil, err
+	}
+	if m.keep, err = parsePaths(rules.Keep); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func parsePaths(texts []string) ([]*tree.Path, error) {
+	var paths []*tree.Path
+	for _, text := range texts {
+		path, err := tree.ParsePath(text)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// Register masks value as Named(env) wherever it is found.
+func (m *Masker) Register(env, value string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, v := range []string{value, strings.TrimSpace(value)} {
+		m.named[v] = Named(env)
+		m.placeholders[v] = Named(env)
+		m.finder.add(v, Named(env))
+	}
+}
+
+// Learn masks value from now on, as a secret found under name.
+func (m *Masker) Learn(name, value string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.placeholder(name, value)
+}
+
+// Mask returns e with its secrets, and any seen before, replaced by anonymous
+// placeholders. It does not change e. Large bodies go to store.
+func (m *Masker) Mask(e *tape.Event, store *tape.Store) (*tape.Event, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	e, err := m.maskPlaces(e, store)
+	if err != nil {
+		return nil, err
+	}
+	return rewrite(e, store, m.finder.rewriter())
+}
+
+// Text masks a message.
+func (m *Masker) Text(s string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.selected = selection{}
+	return string(m.maskText([]byte(s), loose))
+}
+
+func (m *Masker) maskText(text []byte, how reading) []byte {
+	text = apply(text, m.scan(text, how))
+	return apply(text, m.finder.find(text))
+}
+
+// Seal masks all of t for storing, and notes the rules in it. Each secret gets
+// a number of its own, in the order of the events, and is masked in earlier
+// events too. Placeholders that t already has stay as they are.
+func (m *Masker) Seal(t *tape.Tape) error {
+	sealer := m.sealer(t)
+	for i, e := range t.Events {
+		masked, err := sealer.maskPlaces(e, &t.Store)
+		if err != nil {
+			return fmt.Errorf("masking %s: %w", sealer.Text(view.Subject(e)), err)
+		}
+		t.Events[i] = masked
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// m may have masked these already in their places, and so be alone in knowing them.
+	for _, value := range slices.Sorted(maps.Keys(m.placeholders)) {
+		if _, known := sealer.placeholders[value]; !known && m.finder.has(value) {
+			sealer.finder.add(value, m.placeholders[value])
+		}
+	}
+	hunt := sealer.finder.rewriter()
+	for i, e := range t.Events {
+		masked, err := rewrite(e, &t.Store, hunt)
+		if err != nil {
+			return fmt.Errorf("masking %s: %w", sealer.Text(view.Subject(e)), err)
+		}
+		t.Events[i] = masked
+	}
+	for _, list := range []struct {
+		attr  string
+		paths []string
+	}{{attrRedact, m.rules.Redact}, {attrKeep, m.rules.Keep}} {
+		t.Attrs.Delete(list.attr)
+		for _, path := range list.paths {
+			t.Attrs.Add(list.attr, path)
+		}
+	}
+	return nil
+}
+
+// sealer returns a Masker with m's rules that numbers on from t's placeholders.
+func (m *Masker) sealer(t *tape.Tape) *Masker {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := &Masker{redact: m.redact, keep: m.keep, placeholders: maps.Clone(m.named), numbers: map[string]int{}, classes: map[string]class{}}
+	taken := func(_, name string, number int) { s.numbers[name] = max(s.numbers[name], number) }
+	for value, placeholder := range m.named {
+		s.finder.add(value, placeholder)
+		eachPlaceholder(&tape.Part{Title: placeholder}, taken)
+	}
+	for _, e := range t.Events {
+		for i := range e.Parts {
+			if p := &e.Parts[i]; p.Line > 0 {
+				eachPlaceholder(p, taken)
+			}
+		}
+	}
+	return s
+}
+
+// placeholder returns what stands for a value found under name, and has the
+// value hunted from now on unless it could be there by chance.
+func (m *Masker) placeholder(name, value string) string {
+	return m.placeholderIf(m.isDistinctive(value), name, value)
+}
+
+func (m *Masker) placeholderIf(hunt bool, name, value string) string {
+	if known, ok := m.placeholders[value]; ok {
+		return known
+	}
+	key := value
+	if !hunt {
+		key = name + "\x00" + value // equal short values need not be one secret
+		if known, ok := m.placeholders[key]; ok {
+			return known
+		}
+	}
+	placeholder := m.newPlaceholder(name, value)
+	m.placeholders[key] = placeholder
+	if hunt {
+		m.finder.add(value, placeholder)
+		if m.OnLearn != nil {
+			m.OnLearn(name, value)
+		}
+	}
+	return placeholder
+}
+
+// isDistinctive reports whether a value is unlikely to occur by chance. One
+// that is itself the name of a secret ("password") would take names with it.
+func (m *Masker) isDistinctive(value string) bool {
+	if Contains(value) || len(value) < minHunted {
+		return false
+	}
+	if len(value) < 8 {
+		return strings.ContainsAny(value, "0123456789") && !isDigits(value)
+	}
+	return !fieldNames[strings.ToLower(value)]
+}
+
+var fieldNames = set("password passphrase access_token refresh_token client_secret authorization credentials")
+
+func (m *Masker) class(name []byte) class {
+	c, ok := m.classes[string(name)]
+	if !ok {
+		if c = classify(string(name)); len(m.classes) < 1<<14 {
+			m.classes[string(name)] = c
+		}
+	}
+	return c
+}
+
+// maskPlaces is the first step.
+func (m *Masker) maskPlaces(e *tape.Event, store *tape.Store) (*tape.Event, error) {
+	e = m.selectIn(e)
+	e, err := rewrite(e, store, rewriter{
+		title:  m.maskTitle,
+		header: m.maskHeader,
+		body: func(p *tape.Part) editor {
+			how := readingOf(e, p)
+			return func(text []byte, atStart bool) []edit {
+				if how == strict && atStart && !bytes.ContainsAny(text[:min(len(text), 64)], " \n") {
+					return m.scan(text, form)
+				}
+				return m.scan(text, how)
+			}
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m.maskUnplaced(e, store)
+}
+
+func readingOf(e *tape.Event, p *tape.Part) reading {
+	switch media := view.MediaType(p); {
+	case e.Kind == view.Program, strings.HasSuffix(media, "xml"):
+		return loose
+	case media == "application/x-www-form-urlencoded":
+		return form
+	}
+	return strict
+}
+
+// Hunt masks the secrets seen so far in text whose places are already masked.
+func (m *Masker) Hunt(s string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return string(apply([]byte(s), m.finder.find([]byte(s))))
+}

@@ -1,0 +1,169 @@
+package redact
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/retake/retake/internal/httpmsg"
+	"github.com/retake/retake/internal/tape"
+)
+
+// An edit replaces text[start:end].
+type edit struct {
+	start, end int
+	with       string
+}
+
+// An editor returns the edits for a window of a body.
+type editor func(text []byte, atStart bool) []edit
+
+// A rewriter says how to change each piece of a part.
+type rewriter struct {
+	title  func(string) string // and attribute values
+	header func(name, value string) string
+	body   func(*tape.Part) editor
+}
+
+// settle orders edits and drops those that overlap an earlier or longer one.
+func settle(edits []edit) []edit {
+	slices.SortFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	end := 0
+	return slices.DeleteFunc(edits, func(e edit) bool {
+		overlaps := e.start < end
+		if !overlaps {
+			end = e.end
+		}
+		return overlaps
+	})
+}
+
+func apply(text []byte, edits []edit) []byte {
+	if len(edits) == 0 {
+		return text
+	}
+	var out []byte
+	done := 0
+	for _, e := range settle(edits) {
+		out = append(append(out, text[done:e.start]...), e.with...)
+		done = e.end
+	}
+	return append(out, text[done:]...)
+}
+
+// rewrite returns e itself if nothing changes, and otherwise a copy.
+func rewrite(e *tape.Event, store *tape.Store, r rewriter) (*tape.Event, error) {
+	if r.body == nil {
+		return e, nil
+	}
+	out := e
+	for i := range e.Parts {
+		p := e.Parts[i]
+		p.Title = r.title(p.Title)
+		changed := p.Title != e.Parts[i].Title
+		changed = rewriteFields(&p.Header, r.header) || changed
+		changed = rewriteFields(&p.Attrs, func(_, value string) string { return r.title(value) }) || changed
+		bodyChanged, err := rewritePartBody(&p, store, r.body(&e.Parts[i]))
+		if err != nil {
+			return nil, err
+		}
+		if changed || bodyChanged {
+			if out == e {
+				out = e.Clone()
+			}
+			out.Parts[i] = p
+		}
+	}
+	return out, nil
+}
+
+func rewriteFields(fields *tape.Fields, change func(name, value string) string) (changed bool) {
+	for i, f := range *fields {
+		if value := change(f.Name, f.Value); value != f.Value {
+			if !changed {
+				*fields, changed = slices.Clone(*fields), true
+			}
+			(*fields)[i].Value = value
+		}
+	}
+	return changed
+}
+
+// rewritePartBody looks inside a compressed download too. That keeps its exact
+// bytes unless it holds a secret.
+func rewritePartBody(p *tape.Part, store *tape.Store, find editor) (changed bool, err error) {
+	if p.Body.Len() == 0 {
+		return false, nil
+	}
+	decoded, _, err := httpmsg.Decoded(p, store)
+	if err != nil {
+		return false, err
+	}
+	edits, err := bodyEdits(decoded.Body, find)
+	if err != nil || len(edits) == 0 {
+		return false, err
+	}
+	*p = decoded
+	p.Body, err = applyToBody(p.Body, edits, store)
+	httpmsg.Reconcile(p)
+	return true, err
+}
+
+// A body is scanned in windows that overlap by more than a secret and its name.
+const (
+	windowSize = 1 << 20
+	overlap    = 64 << 10
+)
+
+func bodyEdits(body tape.Body, find editor) ([]edit, error) {
+	if data, ok := body.Small(); ok {
+		return settle(find(data, true)), nil
+	}
+	var edits []edit
+	buf := make([]byte, windowSize+2*overlap)
+	for from := int64(0); from < body.Len(); from += windowSize {
+		base := max(from-overlap, 0)
+		window, err := body.Window(base, min(from+windowSize+overlap, body.Len()), buf)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range find(window, base == 0) {
+			if start := base + int64(e.start); from <= start && start < from+windowSize {
+				edits = append(edits, edit{int(start), int(base) + e.end, e.with})
+			}
+		}
+	}
+	return settle(edits), nil
+}
+
+// applyToBody keeps the breaks between reads. One inside a secret moves to
+// the end of its placeholder.
+func applyToBody(body tape.Body, edits []edit, store *tape.Store) (tape.Body, error) {
+	out := tape.Buffer{Store: store}
+	breaks, done := body.Breaks, int64(0)
+	buf := make([]byte, min(body.Len(), overlap))
+	copyTo := func(end int64) error {
+		for done < end {
+			window, err := body.Window(done, min(end, done+overlap), buf)
+			if err != nil {
+				return err
+			}
+			_, _ = out.Write(window)
+			done += int64(len(window))
+		}
+		return nil
+	}
+	for _, e := range append(edits, edit{start: int(body.Len()), end: int(body.Len())}) {
+		for ; len(breaks) > 0 && breaks[0] <= int64(e.start); breaks = breaks[1:] {
+			if err := copyTo(breaks[0]); err != nil {
+				return body, err
+			}
+			out.Break()
+		}
+		if err := copyTo(int64(e.start)); err != nil {
+			return body, err
+		}
+		_, _ = out.Write([]byte(e.with))
+		done = int64(e.end)
+	}
+	return out.Body()
+}

@@ -1,0 +1,121 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/retake/retake/internal/fault"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
+)
+
+// ErrNotRecorded is what every [Miss] wraps.
+var ErrNotRecorded = errors.New("retake: not recorded")
+
+// A Miss is the error for a call that a replay cannot answer.
+type Miss struct{ Reason string }
+
+func (m *Miss) Error() string { return ErrNotRecorded.Error() + ": " + m.Reason }
+func (m *Miss) Unwrap() error { return ErrNotRecorded }
+
+// RetryableError tells the AWS SDK, and those like it, not to try again.
+func (m *Miss) RetryableError() bool { return false }
+
+// attrExpired marks an error that came with the end of the caller's context.
+const attrExpired = "context"
+
+// ErrorPart returns the part for an error that a call made with ctx met.
+func ErrorPart(ctx context.Context, err error, known ...error) tape.Part {
+	p := fault.Part(err, known...)
+	if cause := ctx.Err(); cause != nil {
+		p.Attrs.Add(attrExpired, cause.Error())
+	}
+	return p
+}
+
+// cancelGrace is how much longer than recorded a replay waits to be cancelled.
+const cancelGrace = 200 * time.Millisecond
+
+// ReplayError returns the error that p, a part of e, holds. A deadline comes
+// at once. A cancellation waits a while for the program to cancel again, and an
+// answer that never came waits for that or for the session's end.
+func (s *Session) ReplayError(ctx context.Context, e *tape.Event, p *tape.Part, known ...error) error {
+	var limit <-chan time.Time
+	switch ended := p.Attrs.Get(attrExpired); {
+	case p.Attrs.Has(view.AttrPending):
+	case ended == context.Canceled.Error():
+		timer := time.NewTimer(Took(e) + cancelGrace)
+		defer timer.Stop()
+		limit = timer.C
+	default:
+		if deadline, ok := ctx.Deadline(); ok && ended != "" {
+			s.expire(deadline)
+		}
+		return fault.Rebuild(p, known...)
+	}
+	select {
+	case <-ctx.Done():
+	case <-limit:
+	case <-s.done:
+	}
+	if cause := context.Cause(ctx); cause != nil && (cause.Error() == p.Title || p.Attrs.Has(view.AttrPending)) {
+		return cause
+	}
+	return fault.Rebuild(p, known...)
+}
+
+// Took returns how long a recorded call took to answer.
+func Took(e *tape.Event) time.Duration {
+	took, _ := time.ParseDuration(e.Request().Attrs.Get(view.AttrTook)) // 0 if it is not known
+	return took
+}
+
+func (s *Session) expire(deadline time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.expired == nil {
+		s.expired = map[time.Time]bool{}
+	}
+	s.expired[deadline] = true
+}
+
+// Cancelled returns the error of a context that has ended, or whose deadline
+// has been replayed ahead of time. A call made with one is neither recorded
+// nor answered.
+func (s *Session) Cancelled(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.expired[deadline] {
+			return context.DeadlineExceeded
+		}
+	}
+	return nil
+}
+
+// Do handles a call whose answer comes in one piece. If the call is to be
+// really made, Do runs live, which returns the parts to record, and returns
+// nil, nil. Otherwise it returns the recorded event, or why there is none.
+func (s *Session) Do(ctx context.Context, e *tape.Event, live func() []tape.Part) (*tape.Event, error) {
+	if !s.IsLive(e) {
+		if err := s.Cancelled(ctx); err != nil {
+			return nil, err
+		}
+		if recorded, err := s.Claim(ctx, e); recorded != nil || err != nil {
+			return recorded, err
+		}
+	}
+	var call *Call
+	if ctx.Err() == nil {
+		call = s.Start(e)
+	}
+	defer call.Answered()
+	for _, p := range live() {
+		call.Add(p)
+	}
+	return nil, nil
+}

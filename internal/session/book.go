@@ -1,0 +1,202 @@
+package session
+
+import (
+	"crypto/sha256"
+	"strings"
+
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/timeline"
+	"github.com/retake/retake/internal/tree"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/internal/view"
+)
+
+// A book is what a replay has done with the recording so far. Session.mu guards it.
+type book struct {
+	entries []*entry // one for each recorded event, then Config.Tokens
+	index   *index   // nil until a call needs it
+	next    int      // no call before this entry is free
+	latest  *entry   // the call claimed that is furthest into the recording
+	served  int
+	// remasked is set once the recorded requests have been masked again.
+	remasked  bool
+	misses    []*miss
+	missByKey map[key]*miss
+	outputs   []output
+	// headersSeen holds the request headers that have been judged once.
+	headersSeen    map[string]bool
+	lastSameHeader [2]string // two spellings of one value, which the next call is likely to repeat
+	exchanges      []verdict.Exchange
+}
+
+// An entry is a recorded event.
+type entry struct {
+	event *tape.Event
+	// asked is the event for matching, which may be masked further.
+	asked *tape.Event
+	index int
+	uses  int
+	lent  *miss // a changed request that was given this answer
+	token bool  // from another recording
+	track *timeline.Track
+}
+
+func (en *entry) line() int { return en.event.Request().Line }
+
+// lacksBody reports whether the entry matches on method and URL alone.
+func (en *entry) lacksBody() bool { return en.event.Request().Attrs.Has(view.AttrBody) }
+
+// A key is the same for requests that mean the same, under the rules.
+type key [16]byte
+
+// A queue holds entries in recorded order.
+type queue struct {
+	entries []*entry
+	head    int // all before it are spent
+	asked   int
+}
+
+// free returns the entries from the first that is not spent.
+func (q *queue) free(spent func(*entry) bool) []*entry {
+	if q == nil {
+		return nil
+	}
+	for q.head < len(q.entries) && spent(q.entries[q.head]) {
+		q.head++
+	}
+	return q.entries[q.head:]
+}
+
+func isUsed(en *entry) bool       { return en.uses > 0 }
+func isUsedOrLent(en *entry) bool { return en.uses > 0 || en.lent != nil }
+
+type index struct {
+	byKey    map[key]*queue
+	bodiless map[key]*queue
+	tokens   map[key]*entry
+	byRoute  map[string]*queue
+	// maskedRoutes holds the calls with a secret in their route, which a call
+	// that has it in the clear cannot look up.
+	maskedRoutes queue
+}
+
+func (s *Session) openBook() {
+	entries := make([]entry, len(s.old.Events)+len(s.cfg.Tokens))
+	for i := range entries {
+		en := &entries[i]
+		if en.index, en.token = i, i >= len(s.old.Events); en.token {
+			en.event = s.cfg.Tokens[i-len(s.old.Events)]
+		} else {
+			en.event = s.old.Events[i]
+		}
+		en.asked = en.event
+		s.entries = append(s.entries, en)
+	}
+	s.missByKey, s.headersSeen = map[key]*miss{}, map[string]bool{}
+}
+
+func (s *Session) indexed() *index {
+	if s.index != nil {
+		return s.index
+	}
+	s.index = &index{byKey: map[key]*queue{}, bodiless: map[key]*queue{}, tokens: map[key]*entry{}, byRoute: map[string]*queue{}}
+	for _, en := range s.entries {
+		if !view.IsCall(en.event.Kind) {
+			continue
+		}
+		k, route := s.identify(en.asked)
+		switch {
+		case en.token:
+			s.index.tokens[k] = en
+			continue
+		case en.lacksBody():
+			enqueue(s.index.bodiless, k, en)
+		default:
+			enqueue(s.index.byKey, k, en)
+		}
+		if enqueue(s.index.byRoute, route, en); redact.Contains(route) {
+			s.index.maskedRoutes.entries = append(s.index.maskedRoutes.entries, en)
+		}
+	}
+	return s.index
+}
+
+func enqueue[K comparable](queues map[K]*queue, k K, en *entry) {
+	q := queues[k]
+	if q == nil {
+		q = &queue{}
+		queues[k] = q
+	}
+	q.entries = append(q.entries, en)
+}
+
+// identify returns the key and the route of a masked request.
+func (s *Session) identify(e *tape.Event) (key, string) {
+	doc := s.Rules(e).Normalize(redact.Blank(view.Asked(e, s.cfg.MatchHeaders)))
+	sum := sha256.Sum256(tree.AppendCanonical([]byte(e.Kind), doc))
+	asked, _ := doc.(view.Object)
+	return key(sum[:]), view.Route(e.Kind, asked)
+}
+
+// remask masks the recorded requests as live ones are masked, and reports
+// whether that changed any. It matters for a recording that was imported with
+// its secrets, written by hand, or made before a rule was added.
+func (s *Session) remask() (changed bool) {
+	if s.remasked {
+		return false
+	}
+	s.remasked = true
+	for _, en := range s.entries {
+		if !view.IsCall(en.event.Kind) {
+			continue
+		}
+		request := requestOf(en.event)
+		if masked, err := s.masker.Mask(request, s.Store()); err == nil && masked != request {
+			en.asked, changed = masked, true
+		}
+	}
+	if changed {
+		s.index = nil
+	}
+	return changed
+}
+
+func requestOf(e *tape.Event) *tape.Event { return &tape.Event{Kind: e.Kind, Parts: e.Parts[:1:1]} }
+
+func withoutBody(e *tape.Event) *tape.Event {
+	e = requestOf(e).Clone()
+	e.Request().Body = tape.Body{}
+	return e
+}
+
+// nearest returns the recorded call that looks most like e, preferring unused
+// ones, or nil.
+func (s *Session) nearest(e *tape.Event) (best *entry) {
+	subject, bestScore := view.Subject(e), -1
+	for _, en := range s.entries[:len(s.old.Events)] {
+		if en.event.Kind != e.Kind {
+			continue
+		}
+		score := 2 * resemblance(subject, view.Subject(en.asked))
+		if !isUsedOrLent(en) {
+			score += 3
+		}
+		if score > bestScore {
+			best, bestScore = en, score
+		}
+	}
+	return best
+}
+
+// resemblance counts the bytes that two texts share at their ends.
+func resemblance(a, b string) int {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	for a, b = a[n:], b[n:]; a != "" && strings.HasSuffix(b, a[len(a)-1:]); n++ {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return n
+}

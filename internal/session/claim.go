@@ -1,0 +1,274 @@
+package session
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/internal/view"
+)
+
+// A miss is a call that matched nothing. It is judged when the session closes,
+// when all secrets and all exact matches are known.
+type miss struct {
+	asked   *tape.Event // masked
+	lender  *entry      // whose answer it got, if any
+	usedUp  *queue      // the identical calls, if all were spent
+	repeats int
+}
+
+// How many recorded calls a miss is compared with. The second holds once there
+// are more misses than a report shows, to keep a run of misses linear.
+const (
+	maxCandidates   = 64
+	laterCandidates = 2
+	detailedMisses  = 100
+)
+
+// Claim returns the recorded event that answers e, a captured request, once it
+// is that answer's turn. A miss is noted and returned as a *Miss; but in Add
+// mode the result is nil, nil, and the caller makes the real call.
+func (s *Session) Claim(ctx context.Context, e *tape.Event) (*tape.Event, error) {
+	asked, err := s.prepare(e)
+	if err != nil {
+		s.Fail(err)
+		return nil, err
+	}
+	s.mu.Lock()
+	en, err := s.claim(asked)
+	s.mu.Unlock()
+	if en == nil {
+		return nil, err
+	}
+	return en.event, s.clock.await(ctx, en.track)
+}
+
+// prepare returns a captured event as it would be stored.
+func (s *Session) prepare(e *tape.Event) (*tape.Event, error) {
+	e = e.Clone()
+	if err := view.Settle(e, s.Store()); err != nil {
+		return nil, err
+	}
+	return s.masker.Mask(e, s.Store())
+}
+
+// NeedsBody reports whether the body of e, which may never end, has to be read
+// before e can be matched. It does not if nothing like e was recorded, or if
+// the next such call was answered before its body ended.
+func (s *Session) NeedsBody(e *tape.Event) bool {
+	asked, err := s.prepare(e)
+	if err != nil {
+		return true // Claim reports it
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, route := s.identify(asked)
+	onRoute := s.indexed().byRoute[route]
+	if free := onRoute.free(isUsedOrLent); len(free) > 0 {
+		return !free[0].lacksBody()
+	}
+	if onRoute != nil {
+		return !onRoute.entries[len(onRoute.entries)-1].lacksBody()
+	}
+	return len(s.index.maskedRoutes.entries)+len(s.index.tokens) > 0
+}
+
+func (s *Session) claim(asked *tape.Event) (*entry, error) {
+	if s.ended {
+		if s.cfg.OnLate != nil {
+			s.cfg.OnLate(view.Outline(asked))
+		}
+		return nil, &Miss{view.Subject(asked) + " was asked after its session ended"}
+	}
+	if en := s.nextIfIdentical(asked); en != nil {
+		return s.use(en, asked), nil
+	}
+	k, route := s.identify(asked)
+	en := s.lookUp(k, asked)
+	if en == nil && s.remask() {
+		return s.claim(s.maskAgain(asked))
+	}
+	if en != nil {
+		return s.use(en, asked), nil
+	}
+	spent := s.spent(k)
+	if spent != nil && (s.cfg.Reuse || s.isCachedToken(spent.entries[0])) {
+		return s.use(spent.entries[len(spent.entries)-1], asked), nil
+	}
+	if en := s.index.tokens[k]; en != nil {
+		return s.use(en, asked), nil
+	}
+	closest, same := s.closest(route, asked)
+	switch {
+	case same:
+		return s.use(closest, asked), nil
+	case s.cfg.Mode == Add:
+		return nil, nil
+	case spent != nil:
+		closest = nil
+	}
+	s.noteMiss(k, asked, closest, spent)
+	if closest != nil {
+		return closest, nil
+	}
+	if spent != nil {
+		return nil, &Miss{fmt.Sprintf("%s was recorded %s, asked %d, in %s", view.Subject(asked), times(len(spent.entries)), spent.asked, s.cfg.Path)}
+	}
+	return nil, &Miss{view.Subject(asked) + " is not in " + s.cfg.Path}
+}
+
+// spent returns the queue of a key, if every answer in it has been used.
+func (s *Session) spent(k key) *queue {
+	if q := s.indexed().byKey[k]; len(q.free(isUsed)) == 0 {
+		return q
+	}
+	return nil
+}
+
+func (s *Session) isCachedToken(en *entry) bool {
+	return s.cfg.CachesTokens && redact.IssuesToken(en.event)
+}
+
+// nextIfIdentical spares a run that keeps the recorded order all parsing: the
+// first free call is at the head of its queue, whatever its key.
+func (s *Session) nextIfIdentical(asked *tape.Event) *entry {
+	for ; s.next < len(s.old.Events); s.next++ {
+		if en := s.entries[s.next]; en.uses == 0 && view.IsCall(en.event.Kind) {
+			if s.rules.Empty() && s.identical(en.asked, asked) {
+				return en
+			}
+			break
+		}
+	}
+	return nil
+}
+
+// identical reports whether two requests are the same byte for byte, in all
+// that matching looks at.
+func (s *Session) identical(a, b *tape.Event) bool {
+	p, q := a.Request(), b.Request()
+	dataP, smallP := p.Body.Small()
+	dataQ, smallQ := q.Body.Small()
+	return a.Kind == b.Kind && smallP && smallQ && bytes.Equal(dataP, dataQ) && view.SameHead(a.Kind, p, q, s.cfg.MatchHeaders)
+}
+
+// lookUp returns the earliest free entry that is the same call as asked.
+func (s *Session) lookUp(k key, asked *tape.Event) *entry {
+	first := func(q *queue, asked *tape.Event) *entry {
+		for _, en := range q.free(isUsed) {
+			if en.uses == 0 && (s.identical(en.asked, asked) || s.keySuffices(asked) || len(s.requestDifferences(en, asked)) == 0) {
+				return en
+			}
+		}
+		return nil
+	}
+	found := first(s.indexed().byKey[k], asked)
+	if len(s.index.bodiless) > 0 {
+		bare := withoutBody(asked)
+		k, _ = s.identify(bare)
+		if en := first(s.index.bodiless[k], bare); en != nil && (found == nil || en.index < found.index) {
+			return en
+		}
+	}
+	return found
+}
+
+// keySuffices reports whether a request's key leaves nothing out.
+func (s *Session) keySuffices(e *tape.Event) bool {
+	p := e.Request()
+	data, small := p.Body.Small()
+	return small && !redact.Contains(p.Title) && !redact.Contains(string(data)) && len(s.cfg.MatchHeaders) == 0 &&
+		e.Kind == view.HTTP && s.Rules(e).Empty()
+}
+
+// closest returns the free call on the route that differs least from asked,
+// and whether it differs in nothing that counts.
+func (s *Session) closest(route string, asked *tape.Event) (best *entry, same bool) {
+	limit := maxCandidates
+	if len(s.misses) >= detailedMisses {
+		limit = laterCandidates
+	}
+	window := func(q *queue) []*entry {
+		free := q.free(isUsedOrLent)
+		return free[:min(len(free), limit)]
+	}
+	onRoute := window(s.index.byRoute[route])
+	fewest := 0
+	for i, en := range slices.Concat(onRoute, window(&s.index.maskedRoutes)) {
+		if isUsedOrLent(en) || en.event.Kind != asked.Kind {
+			continue
+		}
+		n := len(s.requestDifferences(en, asked))
+		if n == 0 {
+			return en, true
+		}
+		if i < len(onRoute) && (best == nil || n < fewest) {
+			best, fewest = en, n
+		}
+	}
+	return best, false
+}
+
+func (s *Session) use(en *entry, asked *tape.Event) *entry {
+	s.markUsed(en)
+	if !en.token {
+		s.checkOrder(en)
+		s.checkHeaders(en, asked)
+	}
+	return en
+}
+
+func (s *Session) markUsed(en *entry) {
+	if en.uses++; view.IsCall(en.event.Kind) {
+		s.served++
+	}
+	s.journal.send(change{What: used, Index: en.index})
+}
+
+func (s *Session) noteMiss(k key, asked *tape.Event, lender *entry, spent *queue) {
+	lenderIndex := -1
+	if lender != nil {
+		lenderIndex = lender.index
+	}
+	s.journal.sendEvent(change{What: missed, Index: lenderIndex}, asked)
+	if spent != nil {
+		spent.asked = max(spent.asked, len(spent.entries)) + 1
+	}
+	if earlier := s.missByKey[k]; earlier != nil && lender == nil {
+		earlier.repeats++ // a retry
+		return
+	}
+	m := &miss{asked: asked, lender: lender, usedUp: spent}
+	s.misses, s.missByKey[k] = append(s.misses, m), m
+	if lender != nil {
+		lender.lent = m
+		s.served++
+	}
+}
+
+func (s *Session) checkOrder(en *entry) {
+	if s.latest == nil || en.index > s.latest.index {
+		s.latest = en
+		return
+	}
+	if !s.cfg.InOrder || en.uses > 1 || s.Rules(en.event).IgnoresKind() {
+		return
+	}
+	early := view.Subject(s.latest.asked)
+	s.add(&s.findings, fmt.Sprint("order", s.latest.index), verdict.Finding{
+		Kind: verdict.WrongOrder, Subject: early, File: s.cfg.Path, Line: s.latest.line(),
+		Summary: fmt.Sprintf("wrong order: %s was made before %s (line %d), but recorded after it", early, view.Subject(en.asked), en.line()),
+		Next:    "If the order does not matter, drop replay.InOrder(). If the new order is right" + s.rerun(Record),
+	})
+}
+
+func times(n int) string {
+	if n == 1 {
+		return "1 time"
+	}
+	return fmt.Sprintf("%d times", n)
+}

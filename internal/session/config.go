@@ -1,0 +1,68 @@
+package session
+
+import (
+	"io"
+	"net/textproto"
+	"slices"
+
+	"github.com/retake/retake/internal/policy"
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/rule"
+	"github.com/retake/retake/internal/tape"
+)
+
+// A Config describes one session.
+type Config struct {
+	// Path is the recording. In Record mode it may be empty, for a caller that
+	// takes the result from Session.Tape.
+	Path string
+	Mode Mode
+	// Test is what the test scope of a rule is matched against.
+	Test string
+
+	Rules        []rule.Rule
+	Secrets      redact.Rules
+	MatchHeaders []string
+	InOrder      bool
+	Reuse        bool
+
+	// Command returns the command that runs this work again in a mode, for
+	// messages. It is nil where there is no such command.
+	Command func(Mode) string
+	// InCode makes messages offer replay.Ignore, and not a policy rule.
+	InCode bool
+
+	// CachesTokens excuses an unused call that issued an access token, and lets
+	// a call that is not in the recording be answered by one of Tokens: in a
+	// service, one request fetches the token that the others use.
+	CachesTokens bool
+	Tokens       []*tape.Event
+	// OutputsOnly is for a run whose calls are made elsewhere: none is expected.
+	OutputsOnly bool
+	// MaxBody, if positive, is the most that is captured of one body. A session
+	// that meets a larger one yields ErrTooLarge.
+	MaxBody int64
+	// Unguarded leaves calls that have no session to the caller's own Guard.
+	Unguarded bool
+	// OnLate is told of a call made after the session ended.
+	OnLate func(subject string)
+	// Journal is set in a child process that may die at any moment. It gets
+	// every change at once, for the parent's Session.Follow.
+	Journal io.Writer
+}
+
+// WithPolicy returns c with what a policy file adds to it.
+func (c Config) WithPolicy(p *policy.Policy) Config {
+	c.Rules = slices.Concat(p.Rules, c.Rules)
+	c.Secrets = c.Secrets.With(redact.Rules{Redact: p.Redact, Keep: p.Keep})
+	c.MatchHeaders = slices.Concat(p.MatchHeaders, c.MatchHeaders)
+	return c
+}
+
+func canonicalKeys(names []string) []string {
+	keys := make([]string, len(names))
+	for i, name := range names {
+		keys[i] = textproto.CanonicalMIMEHeaderKey(name)
+	}
+	return keys
+}

@@ -1,0 +1,184 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/internal/view"
+)
+
+// Tape ends a live session and returns what it recorded, masked. The tape is
+// valid until the session is closed or discarded.
+func (s *Session) Tape() (*tape.Tape, error) {
+	s.End()
+	if s.tooLarge.Load() {
+		return nil, ErrTooLarge
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.findings.list {
+		if f.Kind == verdict.Problem {
+			return nil, errors.New(s.masker.Text(f.Summary))
+		}
+	}
+	return s.seal(nil)
+}
+
+// seal returns the masked tape of kept, followed by this run's live events.
+func (s *Session) seal(kept []*tape.Event) (*tape.Tape, error) {
+	events := make([]*tape.Event, len(s.calls))
+	for i, c := range s.calls {
+		var err error
+		if events[i], err = c.snapshot(); err != nil {
+			return nil, fmt.Errorf("recording %s: %w", view.Outline(c.event), err)
+		}
+		if c.sieve != nil {
+			s.sieves[outputName(events[i])] = c.sieve
+		}
+	}
+	if !s.cfg.InOrder {
+		s.sortOverlapping(events)
+	}
+	// What a handler or a program was asked comes first, though it ends last.
+	if i := slices.IndexFunc(events, func(e *tape.Event) bool { return e.Kind == view.Inbound || e.Kind == view.Program }); i > 0 {
+		events = slices.Concat(events[i:i+1], events[:i], events[i+1:])
+	}
+	s.fresh.Events = append(kept, events...)
+	return &s.fresh, s.masker.Seal(&s.fresh)
+}
+
+// sortOverlapping gives calls that were in flight together an order that does
+// not depend on the scheduler. Equal requests keep theirs.
+func (s *Session) sortOverlapping(events []*tape.Event) {
+	type ranked struct {
+		event *tape.Event
+		route string
+		key   key
+	}
+	var places []int
+	var group []ranked
+	flush := func() {
+		for i, place := range places {
+			if len(places) > 1 {
+				k, route := s.identify(s.maskAgain(requestOf(events[place])))
+				group = append(group[:i], ranked{events[place], route, k})
+			}
+		}
+		slices.SortStableFunc(group, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.route, b.route), bytes.Compare(a.key[:], b.key[:])) })
+		for i, r := range group {
+			events[places[i]] = r.event
+		}
+		places, group = places[:0], group[:0]
+	}
+	for i, c := range s.calls {
+		if !view.IsCall(c.event.Kind) {
+			continue
+		}
+		if !c.overlaps {
+			flush()
+		}
+		places = append(places, i)
+	}
+	flush()
+}
+
+func (s *Session) save() error {
+	if s.cfg.Mode != Record {
+		return s.saveAmended()
+	}
+	t, err := s.seal(nil)
+	if err != nil {
+		return err
+	}
+	if s.old.Path != "" {
+		c, err := s.compareWithOld(t)
+		if err != nil {
+			return err
+		}
+		concurrent := !s.cfg.InOrder && slices.ContainsFunc(s.calls, func(c *Call) bool { return c.overlaps })
+		if len(c.Findings)+len(c.Notes) == 0 && (concurrent || slices.IsSorted(c.places)) && s.oldStillServes(t) {
+			return nil
+		}
+		if concurrent {
+			c.arrange(t)
+		}
+	}
+	return tape.Save(s.cfg.Path, t, tape.Shared)
+}
+
+// oldStillServes reports whether the old recording has all that t has beyond
+// its calls, and no secret that is now known.
+func (s *Session) oldStillServes(t *tape.Tape) bool {
+	steady := func(t *tape.Tape) (facts []string) {
+		for _, attr := range t.Attrs {
+			if attr.Name != attrStarted && attr.Name != attrZone {
+				facts = append(facts, attr.Name+" "+attr.Value)
+			}
+		}
+		for _, e := range t.Events {
+			if e.Kind == view.Clock {
+				facts = append(facts, clockFact(e))
+			}
+		}
+		return slices.Sorted(slices.Values(facts))
+	}
+	return slices.Equal(steady(s.old), steady(t)) &&
+		!slices.ContainsFunc(s.old.Events, func(e *tape.Event) bool { return s.maskAgain(e) != e })
+}
+
+// saveAmended writes what Add or Accept mode made of the recording.
+func (s *Session) saveAmended() error {
+	replaced := map[*entry]*tape.Event{}
+	var added []*tape.Event
+	for _, out := range s.outputs {
+		if out.entry == nil {
+			added = append(added, out.event)
+		} else {
+			replaced[out.entry] = out.event
+		}
+	}
+	var kept []*tape.Event
+	for _, en := range s.entries[:len(s.old.Events)] {
+		switch e := en.event; {
+		case s.cfg.Mode == Add:
+			kept = append(kept, e)
+		case isOutput(e.Kind) && en.uses > 0:
+			kept = append(kept, replaced[en])
+		case en.lent != nil && en.uses == 0:
+			kept = append(kept, withRequest(e, en.lent.asked))
+		case !isOutput(e.Kind) && !s.isMissing(en):
+			kept = append(kept, e)
+		}
+	}
+	if slices.Equal(kept, s.old.Events) && len(added)+len(s.calls) == 0 {
+		return nil
+	}
+	for _, attr := range s.old.Attrs {
+		if !s.fresh.Attrs.Has(attr.Name) {
+			s.fresh.Attrs.Add(attr.Name, attr.Value)
+		}
+	}
+	t, err := s.seal(append(kept, added...))
+	if err != nil {
+		return err
+	}
+	return tape.Save(s.cfg.Path, t, tape.Shared)
+}
+
+// withRequest returns e as the answer to another request, at the same moment.
+func withRequest(e, asked *tape.Event) *tape.Event {
+	request := *asked.Request()
+	for _, attr := range e.Request().Attrs {
+		if attr.Name == attrStep || attr.Name == view.AttrTook || attr.Name == view.AttrBody && attr.Value == view.BodyDuplex {
+			request.Attrs.Add(attr.Name, attr.Value)
+		}
+	}
+	e = e.Clone()
+	e.Parts[0] = request
+	return e
+}

@@ -1,0 +1,88 @@
+// Package value stores Go values in events, as encoding/json would spell them,
+// and refuses those that JSON would lose.
+package value
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/retake/retake/internal/fault"
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
+)
+
+var options = json.JoinOptions(
+	jsonv1.DefaultOptionsV1(),
+	jsontext.EscapeForHTML(false),
+	json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, err error) error {
+		return json.MarshalEncode(e, map[string]string{"type": fault.TypeName(err), "message": err.Error()})
+	})),
+	json.WithUnmarshalers(json.UnmarshalFunc(unmarshalBytes)),
+)
+
+// unmarshalBytes accepts a placeholder where masking replaced base64.
+func unmarshalBytes(data []byte, b *[]byte) error {
+	if redact.Contains(string(data)) && data[0] == '"' {
+		*b = bytes.Clone(data[1 : len(data)-1])
+		return nil
+	}
+	return jsonv1.Unmarshal(data, b)
+}
+
+// Store makes *v the body of p. A string or a []byte is stored as it is, and
+// anything else as JSON.
+func Store[T any](p *tape.Part, v *T) error {
+	switch v := any(v).(type) {
+	case *string:
+		p.Body = tape.String(*v)
+		p.Attrs.Add(view.AttrText, "")
+		return nil
+	case *[]byte:
+		if *v != nil {
+			p.Body = tape.Bytes(bytes.Clone(*v))
+			p.Attrs.Add(view.AttrText, "")
+			return nil
+		}
+	}
+	body, err := JSON(v)
+	p.Body = body
+	return err
+}
+
+// JSON returns v as JSON, or says which part of it would be lost.
+func JSON(v any) (tape.Body, error) {
+	data, err := json.Marshal(v, options)
+	if err != nil {
+		return tape.Body{}, err
+	}
+	if err := checkVisible(reflect.ValueOf(v), "the value"); err != nil { // it has no cycle, or Marshal had failed
+		return tape.Body{}, err
+	}
+	return tape.Bytes(data), nil
+}
+
+// Load is the inverse of Store, for a pointer v.
+func Load(p *tape.Part, v any) error {
+	data, err := p.Body.ReadAll()
+	if err != nil {
+		return err
+	}
+	if !p.Attrs.Has(view.AttrText) {
+		return json.Unmarshal(data, v, options)
+	}
+	switch v := v.(type) {
+	case *string:
+		*v = string(data)
+	case *[]byte:
+		*v = append([]byte{}, data...)
+	default:
+		return fmt.Errorf("the recording holds text, not a %s", reflect.TypeOf(v).Elem())
+	}
+	return nil
+}

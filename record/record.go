@@ -1,0 +1,76 @@
+// Package record makes recordings outside tests: of any stretch of code with
+// [Create], of a service's traffic with [NewHandler], and of a whole program
+// with [Attach]. Package replay and the retake command replay them.
+//
+// It is meant for production binaries. Recording changes nothing that a server
+// or a caller sees, and secrets are masked in what is written.
+package record
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/retake/retake/internal/policy"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/transport"
+)
+
+// A Recorder records into one file. It is safe for concurrent use.
+type Recorder struct {
+	session *session.Session
+	close   func() error
+}
+
+// Create starts a recording that [Recorder.Close] writes to path. Until then,
+// and if that fails, an existing file stays as it is.
+func Create(path string, opts ...Option) (*Recorder, error) {
+	c := newConfig(opts)
+	p, err := policy.Load(".")
+	if err != nil {
+		return nil, err
+	}
+	if err := checkWritable(path); err != nil {
+		return nil, err
+	}
+	s, err := session.Open(session.Config{Path: path, Mode: session.Record, Secrets: c.secrets}.WithPolicy(p))
+	if err != nil {
+		return nil, err
+	}
+	return &Recorder{s, sync.OnceValue(func() error {
+		result := s.Close(true)
+		if findings := append(result.Findings, result.Notes...); len(findings) > 0 {
+			return errors.New(verdict.Describe(findings))
+		}
+		return nil
+	})}, nil
+}
+
+// checkWritable fails now what would otherwise fail after all the work.
+func checkWritable(path string) error {
+	if info, err := os.Stat(path); path == "" || err == nil && info.IsDir() {
+		return fmt.Errorf("record.Create needs the name of a file, not %q", path)
+	}
+	return os.MkdirAll(filepath.Dir(path), 0o777)
+}
+
+// Transport returns a transport that sends every request to base and records
+// it. A nil base means [http.DefaultTransport].
+func (r *Recorder) Transport(base http.RoundTripper) http.RoundTripper {
+	return transport.Wrap(session.Bound{RoundTripper: base, Session: r.session})
+}
+
+// Context returns a context that carries the recording to transport.Wrap,
+// sqlhook.Wrap and the hooks.
+func (r *Recorder) Context(parent context.Context) context.Context {
+	return session.With(parent, r.session)
+}
+
+// Close writes the recording. If wrapped calls were made without its context,
+// it is written without them, and the error lists them.
+func (r *Recorder) Close() error { return r.close() }

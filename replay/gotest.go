@@ -1,0 +1,116 @@
+package replay
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/natefinch/atomic"
+
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+)
+
+// This file holds what retake has to know about how go test works.
+
+// testPackage returns the import path of the package under test.
+var testPackage = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasSuffix(info.Path, ".test") && info.Path != "command-line-arguments.test" {
+		return strings.TrimSuffix(info.Path, ".test")
+	}
+	return "."
+})
+
+// testCommand returns a shell command that runs one test in a mode.
+func testCommand(mode session.Mode, name string) string {
+	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
+	return session.EnvMode + "=" + string(mode) + " go test -run '" + strings.ReplaceAll(pattern, "'", `'\''`) + "' " + testPackage()
+}
+
+// showToTestCache makes go test's cache depend on a file. The cache looks only
+// at paths that start in the module, so this reaches the file from there.
+func showToTestCache(path string) {
+	dir, dirErr := os.Getwd()
+	absolute, absErr := filepath.Abs(path)
+	if relative, err := filepath.Rel(dir, absolute); errors.Join(dirErr, absErr, err) == nil {
+		_, _ = os.Stat(dir + string(filepath.Separator) + relative) // looking is all that is needed
+	}
+}
+
+// defeatTestCache keeps this run out of go test's cache, because it does more
+// than its inputs say: it calls the network, or writes. The test binary is gone
+// when the cache is next asked.
+func defeatTestCache() {
+	if binary, err := os.Executable(); err == nil {
+		showToTestCache(binary)
+	}
+}
+
+// isPanicking reports whether a cleanup is running because the test panicked.
+// The testing package marks the test as failed only afterwards.
+func isPanicking() bool {
+	callers := make([]uintptr, 64)
+	for frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)]); ; {
+		frame, more := frames.Next()
+		if frame.Function == "runtime.gopanic" {
+			return true
+		}
+		if !more {
+			return false
+		}
+	}
+}
+
+// pendingWork counts t's cleanups and paused parallel subtests, or returns -1
+// if this version of Go keeps them elsewhere. There is no API for it.
+func pendingWork(t *testing.T) (n int) {
+	for _, name := range []string{"cleanups", "sub"} {
+		field := reflect.ValueOf(t).Elem().FieldByName(name)
+		if field.Kind() != reflect.Slice {
+			return -1
+		}
+		n += field.Len()
+	}
+	return n
+}
+
+// undoIfTestFails returns a cleanup that puts the file at path back as it is
+// now, unless t has passed.
+func undoIfTestFails(t *testing.T, path string) func() {
+	t.Helper()
+	path, err := filepath.Abs(path)
+	if err != nil {
+		fatal(t, err)
+	}
+	store := new(tape.Store)
+	var old tape.Body
+	f, err := os.Open(path)
+	if err == nil {
+		old, err = store.Copy(f)
+		_ = f.Close() // it was only read
+	}
+	before, _ := os.Stat(path) // nil if there is none
+	t.Cleanup(func() { _ = store.Close() })
+	return func() {
+		now, _ := os.Stat(path)
+		if !t.Failed() && !t.Skipped() && !isPanicking() || now == nil || before != nil && os.SameFile(before, now) {
+			return
+		}
+		if err == nil {
+			err = atomic.WriteFile(path, old.Reader())
+		} else if errors.Is(err, fs.ErrNotExist) {
+			err = os.Remove(path)
+		}
+		if err != nil {
+			t.Errorf("retake: restoring the recording after the test failed: %v", err)
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package replay
+
+import (
+	"net/http"
+
+	"github.com/retake/retake/compare"
+	"github.com/retake/retake/internal/rule"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/view"
+)
+
+// An Option configures a session. Options add to each other and to retake.yaml.
+type Option struct{ apply func(*config) }
+
+type config struct {
+	session.Config
+	base        http.RoundTripper
+	global      bool
+	virtualTime bool
+	inBubble    bool
+}
+
+func newConfig(opts []Option) config {
+	var c config
+	for _, opt := range opts {
+		if opt.apply != nil {
+			opt.apply(&c)
+		}
+	}
+	return c
+}
+
+// File names the recording, in place of the one named after the test.
+func File(path string) Option { return Option{func(c *config) { c.Path = path }} }
+
+// Base sets the transport that makes real calls. The default is
+// [http.DefaultTransport].
+func Base(rt http.RoundTripper) Option { return Option{func(c *config) { c.base = rt }} }
+
+// Ignore leaves paths such as $.request.query.ts out of every comparison. It is
+// short for Rules(compare.Ignore(paths...)).
+func Ignore(paths ...string) Option { return Rules(compare.Ignore(paths...)) }
+
+// Rules relaxes how requests are matched and outputs are compared.
+func Rules(rules ...compare.Rule) Option {
+	return Option{func(c *config) {
+		for _, r := range rules {
+			c.Rules = append(c.Rules, rule.Rule(r))
+		}
+	}}
+}
+
+// Redact masks paths such as $..ssn, besides the secrets that are found by default.
+func Redact(paths ...string) Option {
+	return Option{func(c *config) { c.Secrets.Redact = append(c.Secrets.Redact, paths...) }}
+}
+
+// Keep stops paths from being masked for their names, where those only look
+// like a secret's.
+func Keep(paths ...string) Option {
+	return Option{func(c *config) { c.Secrets.Keep = append(c.Secrets.Keep, paths...) }}
+}
+
+// MatchHeaders makes a change in the named headers fail. Otherwise it is a note.
+func MatchHeaders(names ...string) Option {
+	return Option{func(c *config) { c.MatchHeaders = append(c.MatchHeaders, names...) }}
+}
+
+// InOrder requires all calls to come in the recorded order. By default only
+// the answers to one and the same request keep theirs.
+func InOrder() Option { return Option{func(c *config) { c.InOrder = true }} }
+
+// Reuse lets a request be made more often than recorded: it gets the recorded
+// answers in order, and then the last one again.
+func Reuse() Option { return Option{func(c *config) { c.Reuse = true }} }
+
+// Passthrough sends HTTP requests whose URL matches a regular expression to the
+// real server on replay, unchecked.
+func Passthrough(urlPattern string) Option {
+	return Option{func(c *config) { c.Rules = append(c.Rules, rule.Passthrough(urlPattern).ForKind(view.HTTP)) }}
+}
+
+// Global also captures [http.DefaultClient] and [http.DefaultTransport], for
+// code that takes no client. It cannot be used in a parallel test.
+func Global() Option { return Option{func(c *config) { c.global = true }} }
+
+// VirtualTime makes [Run] replay inside a [testing/synctest] bubble whose clock
+// starts at the time of the recording. Code that uses the time package directly
+// then sees that date, and sleeps in no time. Recording uses real time.
+//
+// In a bubble, t.Run and t.Parallel panic, real network calls hang the clock,
+// and a goroutine that outlives the test fails it.
+func VirtualTime() Option { return Option{func(c *config) { c.virtualTime = true }} }

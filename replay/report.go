@@ -1,0 +1,116 @@
+package replay
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/verdict"
+)
+
+// A reporter tells a test, and the folder that RETAKE_OUT names, the result of
+// one session.
+type reporter struct {
+	t        testing.TB
+	out      string
+	identity verdict.Case
+}
+
+// sessionCounts holds, for each running test, how many sessions it has had.
+var sessionCounts struct {
+	sync.Mutex
+	byName map[string]int
+}
+
+func newReporter(t testing.TB, mode session.Mode) *reporter {
+	t.Helper()
+	r := &reporter{t: t, out: os.Getenv(session.EnvOut)}
+	if r.out != "" || mode != session.Replay {
+		defeatTestCache()
+	}
+	if r.out == "" {
+		return r
+	}
+	r.identity = verdict.Case{ID: testPackage() + "." + t.Name(), Package: testPackage(), Test: t.Name()}
+	if n := countSession(t); n > 1 {
+		r.identity.ID += fmt.Sprintf(" (session %d)", n)
+	}
+	if err := verdict.Begin(r.out, r.identity); err != nil {
+		fatal(t, fmt.Errorf("%s: %w", session.EnvOut, err))
+	}
+	return r
+}
+
+func countSession(t testing.TB) int {
+	sessionCounts.Lock()
+	defer sessionCounts.Unlock()
+	if sessionCounts.byName == nil {
+		sessionCounts.byName = map[string]int{}
+	}
+	t.Cleanup(func() {
+		sessionCounts.Lock()
+		defer sessionCounts.Unlock()
+		delete(sessionCounts.byName, t.Name())
+	})
+	sessionCounts.byName[t.Name()]++
+	return sessionCounts.byName[t.Name()]
+}
+
+// fatal stops a test whose session could not start.
+func (r *reporter) fatal(path string, err error) {
+	r.t.Helper()
+	r.report(verdict.Case{Recording: path, Findings: []verdict.Finding{{Kind: verdict.Problem, Summary: "retake: " + firstLine(err), Next: otherLines(err)}}}, false)
+	r.t.FailNow()
+}
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}
+
+func otherLines(err error) string {
+	_, lines, _ := strings.Cut(err.Error(), "\n")
+	return strings.TrimSpace(lines)
+}
+
+// report prints the result and returns what counted. failed says whether the
+// test had failed by itself.
+func (r *reporter) report(result verdict.Case, failed bool) verdict.Case {
+	r.t.Helper()
+	if result.Skipped = r.t.Skipped() && !failed; result.Skipped {
+		result.Findings = slices.DeleteFunc(result.Findings, func(f verdict.Finding) bool {
+			return f.Kind == verdict.Unused || f.Kind == verdict.ChangedOutput && f.Differences == nil
+		})
+	}
+	if len(result.Findings) > 0 {
+		r.t.Errorf("%s", verdict.Describe(result.Findings))
+	}
+	if len(result.Notes) > 0 {
+		r.t.Logf("%s", verdict.Describe(asNotes(result.Notes)))
+	}
+	if r.out == "" {
+		return result
+	}
+	stored := result
+	stored.ID, stored.Package, stored.Test = r.identity.ID, r.identity.Package, r.identity.Test
+	stored.Digest, _ = tape.Digest(stored.Recording) // empty if there is no such file, which is a finding
+	diverged := len(result.Findings) > 0
+	// The test can still fail after a session that ended before it.
+	collect := func() {
+		r.t.Helper()
+		if failed || !diverged && (r.t.Failed() || isPanicking()) {
+			stored.Findings = append(slices.Clip(stored.Findings), verdict.Finding{Kind: verdict.TestFailed, Subject: r.t.Name(), Summary: r.t.Name() + " failed"})
+		}
+		stored.Skipped = r.t.Skipped() && len(stored.Findings) == 0
+		if err := verdict.Collect(r.out, stored); err != nil {
+			r.t.Errorf("retake: %s: %v", session.EnvOut, err)
+		}
+	}
+	r.t.Cleanup(collect)
+	return result
+}

@@ -1,0 +1,124 @@
+package replay
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/retake/retake/internal/printable"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/verdict"
+)
+
+// Run calls f with a session on the test's recording: testdata/TestName.take,
+// or testdata/TestName/subtest.take. It fails the test on any divergence.
+//
+// The session ends when f returns or, if f has left cleanups or parallel
+// subtests behind, after those.
+func Run(t *testing.T, f func(*testing.T, *Session), opts ...Option) {
+	t.Helper()
+	c := newConfig(opts)
+	if c.Mode = modeOf(t); c.virtualTime && !c.Mode.Dials() {
+		runInBubble(t, f, c)
+		return
+	}
+	s := start(t, c)
+	before := pendingWork(t)
+	f(t, s)
+	if before >= 0 && pendingWork(t) == before {
+		if !c.Mode.Writes() {
+			_ = s.Close() // it tells t
+		} else if undo := undoIfTestFails(t, s.path); s.Close() == nil {
+			t.Cleanup(undo)
+		}
+	}
+}
+
+func runInBubble(t *testing.T, f func(*testing.T, *Session), c config) {
+	t.Helper()
+	if c.global {
+		forbidParallel(t)
+	}
+	c.inBubble = true
+	synctest.Test(t, func(t *testing.T) {
+		t.Helper()
+		s := start(t, c)
+		time.Sleep(time.Until(s.core.ClockStart()))
+		f(t, s)
+	})
+}
+
+// Start is Run without a callback, for suites and helpers. The session is
+// checked, or saved, in t.Cleanup.
+func Start(t testing.TB, opts ...Option) *Session {
+	t.Helper()
+	c := newConfig(opts)
+	if c.Mode = modeOf(t); c.virtualTime {
+		fatal(t, errVirtualTime)
+	}
+	return start(t, c)
+}
+
+func modeOf(t testing.TB) session.Mode {
+	t.Helper()
+	mode, err := session.ModeFromEnv()
+	if err != nil {
+		fatal(t, err)
+	}
+	return mode
+}
+
+func fatal(t testing.TB, err error) {
+	t.Helper()
+	t.Fatal("retake: " + printable.Text(err.Error()))
+}
+
+// start opens a session that reports to t when it is closed.
+func start(t testing.TB, c config) *Session {
+	t.Helper()
+	if c.global && !c.inBubble {
+		forbidParallel(t)
+	}
+	r := newReporter(t, c.Mode)
+	c.Test = t.Name()
+	if c.Command == nil {
+		c.Command = func(mode session.Mode) string { return testCommand(mode, t.Name()) }
+	}
+	var s *Session
+	var err error
+	if c.Path, err = recordingOf(t, c); err == nil {
+		s, err = open(c)
+	}
+	if err != nil {
+		r.fatal(c.Path, err)
+	}
+	s.t, s.path = t, c.Path
+	s.finish = func() verdict.Case {
+		t.Helper()
+		failed := t.Failed() || isPanicking()
+		result := s.core.Close(!failed && !t.Skipped())
+		if c.inBubble {
+			result.LatencyMS = 0 // there is no real clock to measure by
+		}
+		return r.report(result, failed)
+	}
+	t.Cleanup(func() {
+		t.Helper()
+		_ = s.Close() // it tells t
+	})
+	return s
+}
+
+// forbidParallel borrows the check that t.Setenv makes, now and for a later t.Parallel.
+func forbidParallel(t testing.TB) {
+	t.Helper()
+	defer func() {
+		t.Helper()
+		if recover() != nil {
+			fatal(t, fmt.Errorf("replay.Global replaces http.DefaultClient for the whole process, so %s cannot be parallel", t.Name()))
+		}
+	}()
+	t.Setenv(session.EnvMode, os.Getenv(session.EnvMode))
+}

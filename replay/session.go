@@ -1,0 +1,141 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/retake/retake/hook"
+	"github.com/retake/retake/internal/global"
+	"github.com/retake/retake/internal/policy"
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/transport"
+)
+
+// A Session is one run against one recording. It is safe for concurrent use.
+type Session struct {
+	core      *session.Session
+	path      string // of a test's recording
+	ctx       context.Context
+	transport http.RoundTripper
+	t         testing.TB // nil outside a test
+	// release undoes what opening did outside the session.
+	release func()
+	// finish closes the session and reports on it.
+	finish func() verdict.Case
+
+	closing sync.Mutex
+	closed  bool
+	result  verdict.Case
+}
+
+var errVirtualTime = errors.New("replay.VirtualTime works only with replay.Run, which can put the whole test in a bubble")
+
+// Open replays the recording at path outside a test, whatever RETAKE_MODE says.
+// Call [Session.Close] to learn whether the run matched.
+func Open(path string, opts ...Option) (*Session, error) {
+	c := newConfig(opts)
+	if c.virtualTime {
+		return nil, errVirtualTime
+	}
+	c.Path, c.Mode = path, session.Replay
+	return open(c)
+}
+
+func open(c config) (*Session, error) {
+	p, err := policy.Load(".")
+	if err != nil {
+		return nil, err
+	}
+	c.InCode = true
+	core, err := session.Open(c.WithPolicy(p))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(session.With(context.Background(), core))
+	s := &Session{core: core, ctx: ctx, release: cancel}
+	s.finish = func() verdict.Case { return core.Close(true) }
+	s.transport = transport.Wrap(session.Bound{RoundTripper: cmp.Or(c.base, http.DefaultTransport), Session: core})
+	if c.global {
+		restore, err := global.Capture(core, c.base)
+		if err != nil {
+			cancel()
+			core.Discard()
+			return nil, fmt.Errorf("replay.Global: %w", err)
+		}
+		s.release = func() { restore(); cancel() }
+	}
+	return s, nil
+}
+
+// Client returns a new client that uses the session's Transport.
+func (s *Session) Client() *http.Client { return &http.Client{Transport: s.transport} }
+
+// Transport returns a transport that records or replays every request in this
+// session, whatever the request's context.
+func (s *Session) Transport() http.RoundTripper { return s.transport }
+
+// Context returns a context that carries the session to transport.Wrap,
+// sqlhook.Wrap and the hooks. It is cancelled when the session is closed.
+func (s *Session) Context() context.Context { return s.ctx }
+
+// Clock returns the session's clock; see [hook.ClockFrom].
+func (s *Session) Clock() hook.Clock { return hook.ClockFrom(s.ctx) }
+
+// Rand returns one of the session's random streams; see [hook.RandFrom].
+func (s *Session) Rand(stream string) hook.Rand { return hook.RandFrom(s.ctx, stream) }
+
+// Recording reports whether real calls may be made: in the modes record, add
+// and drift. Use it to start servers, or to skip waits, only when they matter.
+func (s *Session) Recording() bool { return s.core.Mode().Dials() }
+
+// Secret returns the value of an environment variable when real calls may be
+// made, and fails the test if it is empty. That value is masked wherever it
+// appears. On replay Secret returns its placeholder, and the variable need not be set.
+func (s *Session) Secret(env string) string {
+	if !s.Recording() {
+		return redact.Named(env)
+	}
+	value := os.Getenv(env)
+	if value == "" {
+		s.t.Helper() // only a test makes real calls
+		fatal(s.t, fmt.Errorf("%s is not set, and %s=%s needs the real secret; set it and run again", env, session.EnvMode, s.core.Mode()))
+	}
+	s.core.Masker().Register(env, value)
+	return value
+}
+
+// Close ends the session. Its error lists the divergences. A session that
+// belongs to a test is closed with it, and needs no call of Close.
+func (s *Session) Close() error {
+	if s.t != nil {
+		s.t.Helper()
+	}
+	s.closing.Lock()
+	defer s.closing.Unlock()
+	if !s.closed {
+		s.closed = true
+		defer s.release()
+		s.result = s.finish()
+	}
+	if len(s.result.Findings) == 0 {
+		return nil
+	}
+	return errors.New(verdict.Describe(slices.Concat(s.result.Findings, asNotes(s.result.Notes))))
+}
+
+func asNotes(notes []verdict.Finding) []verdict.Finding {
+	notes = slices.Clone(notes)
+	for i := range notes {
+		notes[i].Summary = "note: " + notes[i].Summary
+	}
+	return notes
+}

@@ -1,0 +1,184 @@
+package transport
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/retake/retake/internal/httpmsg"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
+)
+
+// Bounds on reading the rest of a body that the caller left.
+const (
+	drainSize       = 4 << 20
+	drainTime       = 500 * time.Millisecond
+	streamDrainTime = 20 * time.Millisecond
+)
+
+// A download records a response's body as the caller reads it.
+type download struct {
+	body     io.ReadCloser
+	call     *session.Call
+	part     int
+	req      *http.Request
+	resp     *http.Response
+	sent     *upload
+	length   int64
+	isEvents bool
+
+	mu       sync.Mutex
+	read     int64
+	reading  bool
+	finished bool
+	rest     *drain // what was read ahead; the caller may still want it
+}
+
+func recordBody(call *session.Call, head tape.Part, req *http.Request, resp *http.Response, sent *upload) {
+	if resp.Body == nil || resp.Body == http.NoBody {
+		call.Add(head)
+		sent.complete()
+		return
+	}
+	head.Attrs.Add(view.AttrBody, view.BodyClosed) // until its end has been seen
+	d := &download{
+		body: resp.Body, call: call, part: call.Add(head), req: req, resp: resp, sent: sent,
+		length: resp.ContentLength, isEvents: view.MediaType(&head) == "text/event-stream",
+	}
+	if req.Method != http.MethodHead {
+		call.Expect(d.part, d.length)
+	}
+	call.OnEnd(d.finish)
+	resp.Body = d
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	d.mu.Lock()
+	rest := d.rest
+	d.reading = true
+	d.mu.Unlock()
+	if n, err := rest.Read(p); n > 0 || err != nil {
+		return n, err
+	}
+	outlives := d.req.Context().Err() != nil
+	n, err := d.body.Read(p)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reading = false; d.finished {
+		return n, err
+	}
+	if outlives && (n > 0 || err == io.EOF) {
+		d.call.Set(d.part, attrOutlives, "context")
+	}
+	d.read += int64(n)
+	// A read that filled its buffer says nothing about how the bytes arrived.
+	d.call.Write(d.part, p[:n], d.length < 0 && n < len(p))
+	if err != nil {
+		d.finished = true
+		err = d.end(err)
+	}
+	return n, err
+}
+
+// end records how the body ended.
+func (d *download) end(err error) error {
+	d.call.OnEnd(nil)
+	d.call.Set(d.part, view.AttrBody, "")
+	d.sent.complete()
+	if err != io.EOF {
+		return noteError(d.call, d.req, err, "or context cancellation while reading body")
+	}
+	noteTrailer(d.call, d.resp)
+	return err
+}
+
+func noteTrailer(call *session.Call, resp *http.Response) {
+	if fields := httpmsg.Fields(resp.Trailer); len(fields) > 0 {
+		call.Add(tape.Part{Name: view.Trailer, Header: fields})
+	}
+}
+
+func (d *download) Close() error {
+	d.finish()
+	return d.body.Close()
+}
+
+// finish records the rest of the body if that is small and at hand: the next
+// version of the client may read it.
+func (d *download) finish() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.finished {
+		return
+	}
+	d.finished = true
+	switch {
+	case d.reading:
+		d.call.Set(d.part, view.AttrBody, view.BodyOpen)
+	case d.read == d.length && len(d.resp.Trailer) == 0:
+		_ = d.end(io.EOF)
+		return
+	case d.length-d.read <= drainSize || d.req.Method == http.MethodHead:
+		limit := drainTime
+		if d.isEvents {
+			limit = streamDrainTime
+		}
+		if d.rest = startDrain(d.body); d.rest.reachesEnd(limit) {
+			d.call.Write(d.part, d.rest.data.Bytes(), false)
+			_ = d.end(io.EOF)
+			return
+		}
+	}
+	d.sent.complete()
+}
+
+// A drain reads ahead of the caller.
+type drain struct {
+	data bytes.Buffer
+	err  error
+	stop atomic.Bool
+	done chan struct{}
+}
+
+func startDrain(body io.Reader) *drain {
+	d := &drain{done: make(chan struct{})}
+	go func() {
+		defer close(d.done)
+		for d.err == nil && d.data.Len() <= drainSize && !d.stop.Load() {
+			d.data.Grow(4 << 10)
+			space := d.data.AvailableBuffer()
+			var n int
+			n, d.err = body.Read(space[:cap(space)])
+			d.data.Write(space[:n])
+		}
+	}()
+	return d
+}
+
+func (d *drain) reachesEnd(limit time.Duration) bool {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-d.done:
+		return d.err == io.EOF
+	case <-timer.C:
+		d.stop.Store(true)
+		return false
+	}
+}
+
+// Read returns what was drained, and then 0, nil unless the body had ended.
+func (d *drain) Read(p []byte) (int, error) {
+	if d == nil {
+		return 0, nil
+	}
+	if <-d.done; d.data.Len() > 0 {
+		return d.data.Read(p)
+	}
+	return 0, d.err
+}

@@ -1,0 +1,123 @@
+package transport
+
+import (
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/retake/retake/internal/httpmsg"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/view"
+)
+
+// Attributes of a response.
+const (
+	attrTrailers = "trailers" // the names that it announced
+	// attrOutlives marks a body that was read after its context had ended,
+	// which works for bytes that have already arrived.
+	attrOutlives = "outlives"
+)
+
+// record sends req with the given body, and notes the exchange in call, which may be nil.
+func record(base http.RoundTripper, call *session.Call, req *http.Request, body io.ReadCloser) (*http.Response, error) {
+	out := req.WithContext(watchInterim(session.Handled(req.Context()), call))
+	out.Body = body
+	var sent *upload
+	if call != nil && hasBody(req) {
+		sent = newUpload(call, out)
+	}
+	resp, err := base.RoundTrip(out)
+	if resp != nil && resp.Request == out {
+		resp.Request = req
+	}
+	if call == nil {
+		return resp, err
+	}
+	defer call.Answered()
+	if err != nil || resp == nil {
+		sent.complete()
+		return resp, noteError(call, req, err, "exceeded while awaiting headers")
+	}
+	head := httpmsg.ResponsePart(resp)
+	if len(resp.Trailer) > 0 {
+		head.Attrs.Add(attrTrailers, strings.Join(slices.Sorted(maps.Keys(resp.Trailer)), " "))
+	}
+	if conn, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
+		call.Add(head)
+		resp.Body = &recordedConn{conn, newTranscript(call, req, resp)}
+	} else if t := sent.continueAsDuplex(head, req, resp); t != nil {
+		resp.Body = &recordedDuplex{resp.Body, t}
+	} else {
+		recordBody(call, head, req, resp, sent)
+	}
+	return resp, nil
+}
+
+// watchInterim records 1xx responses, if the caller is listening for them.
+func watchInterim(ctx context.Context, call *session.Call) context.Context {
+	trace := httptrace.ContextClientTrace(ctx)
+	if call == nil || trace == nil || trace.Got1xxResponse == nil && trace.Got100Continue == nil {
+		return ctx
+	}
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		Got1xxResponse: func(code int, header textproto.MIMEHeader) error {
+			p := httpmsg.ResponsePart(&http.Response{StatusCode: code, Header: http.Header(header)})
+			p.Name = view.Interim
+			call.Add(p)
+			return nil
+		},
+	})
+}
+
+// noteError records err and returns what the caller is to see.
+//
+// An http.Client's Timeout is special. The client cancels a transport that it
+// does not know in two ways at once, and then rewords the error if its own
+// timer has run out, which on replay it has not.
+func noteError(call *session.Call, req *http.Request, err error, when string) error {
+	if err == nil {
+		return nil
+	}
+	if !clientTimedOut(req) {
+		call.Add(session.ErrorPart(req.Context(), err))
+		return err
+	}
+	if strings.HasPrefix(err.Error(), "net/http: request canceled") {
+		err = context.DeadlineExceeded
+	}
+	p := session.ErrorPart(req.Context(), clientTimeout(err.Error()+" (Client.Timeout "+when+")"))
+	for i, attr := range p.Attrs {
+		p.Attrs[i].Value = strings.Replace(attr.Value, "transport.clientTimeout", "*http.timeoutError", 1)
+	}
+	call.Add(p)
+	return err
+}
+
+func clientTimedOut(req *http.Request) bool {
+	deadline, ok := req.Context().Deadline()
+	cancel := req.Cancel //nolint:staticcheck // http.Client still sets it
+	if cancel == nil || !ok || time.Now().Before(deadline) {
+		return false
+	}
+	select {
+	case <-cancel:
+		<-req.Context().Done()
+		return true
+	case <-time.After(20 * time.Millisecond): // the deadline was the caller's own
+		return false
+	}
+}
+
+// A clientTimeout is the double of net/http's unexported timeoutError.
+type clientTimeout string
+
+func (e clientTimeout) Error() string     { return string(e) }
+func (e clientTimeout) Timeout() bool     { return true }
+func (e clientTimeout) Temporary() bool   { return true }
+func (e clientTimeout) Is(err error) bool { return err == context.DeadlineExceeded }

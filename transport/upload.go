@@ -1,0 +1,124 @@
+package transport
+
+import (
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
+)
+
+// An upload records a request's body as the transport reads it.
+type upload struct {
+	call    *session.Call
+	length  int64 // 0 or less if unknown
+	getBody func() (io.ReadCloser, error)
+
+	mu      sync.Mutex
+	attempt *attempt    // the transport may start again with a new body
+	duplex  *transcript // takes what is sent after the response began
+}
+
+// An attempt is one reading of the body.
+type attempt struct {
+	io.ReadCloser
+	upload                 *upload
+	read                   int64
+	whole, started, closed bool
+}
+
+// newUpload puts itself between out and its body.
+func newUpload(call *session.Call, out *http.Request) *upload {
+	u := &upload{call: call, length: out.ContentLength, getBody: out.GetBody}
+	out.Body = u.begin(out.Body)
+	if u.getBody != nil {
+		out.GetBody = func() (io.ReadCloser, error) {
+			body, err := u.getBody()
+			if err != nil {
+				return nil, err
+			}
+			return u.begin(body), nil
+		}
+	}
+	return u
+}
+
+// begin returns a body that replaces what was captured once it is read.
+func (u *upload) begin(body io.ReadCloser) *attempt {
+	a := &attempt{ReadCloser: body, upload: u}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.attempt == nil || !u.attempt.whole {
+		u.attempt = a
+		u.call.Expect(0, u.length)
+	}
+	return a
+}
+
+func (a *attempt) Read(p []byte) (int, error) {
+	u := a.upload
+	u.mu.Lock()
+	a.started = true
+	u.mu.Unlock()
+	n, err := a.ReadCloser.Read(p)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	switch {
+	case u.duplex != nil:
+		u.duplex.sent(p[:n], err == io.EOF)
+	case u.attempt == a && !a.whole:
+		u.call.Write(0, p[:n], false)
+		a.read += int64(n)
+		if a.whole = err == io.EOF || u.length > 0 && a.read >= u.length; a.whole {
+			u.call.Set(0, view.AttrBody, "")
+		}
+	}
+	return n, err
+}
+
+func (a *attempt) Close() error {
+	a.upload.mu.Lock()
+	a.closed = true
+	a.upload.mu.Unlock()
+	return a.ReadCloser.Close()
+}
+
+// complete captures a body that the transport gave up on, if it can be had
+// again. GetBody may share its reader with the body, so it must be idle.
+func (u *upload) complete() {
+	if u == nil || u.getBody == nil {
+		return
+	}
+	u.mu.Lock()
+	abandoned := !u.attempt.whole && (u.attempt.closed || !u.attempt.started)
+	u.mu.Unlock()
+	if !abandoned {
+		return
+	}
+	if body, err := u.getBody(); err == nil {
+		defer body.Close()
+		_, _ = io.Copy(io.Discard, u.begin(body)) // on failure the body stays unsaved
+	}
+}
+
+// continueAsDuplex records head and returns a transcript for the rest of the
+// exchange, if the response came while a stream was still being sent.
+func (u *upload) continueAsDuplex(head tape.Part, req *http.Request, resp *http.Response) *transcript {
+	if u == nil || u.length > 0 || u.getBody != nil || resp.Body == nil {
+		return nil
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.attempt.whole || u.attempt.closed || resp.StatusCode >= http.StatusMultipleChoices {
+		return nil
+	}
+	u.call.Set(0, view.AttrBody, view.BodyDuplex)
+	u.call.Add(head)
+	u.duplex = newTranscript(u.call, req, resp)
+	if sent := u.call.TakeBody(0); sent.Len() > 0 {
+		u.call.Add(tape.Part{Name: view.Sent, Body: sent})
+	}
+	return u.duplex
+}
