@@ -9,14 +9,12 @@ package record
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"sync"
 
 	"github.com/retake/retake/internal/policy"
 	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/verdict"
 	"github.com/retake/retake/transport"
 )
@@ -35,7 +33,7 @@ func Create(path string, opts ...Option) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkWritable(path); err != nil {
+	if err := tape.CheckWritable(path); err != nil {
 		return nil, err
 	}
 	s, err := session.Open(session.Config{Path: path, Mode: session.Record, Secrets: c.secrets}.WithPolicy(p))
@@ -49,14 +47,6 @@ func Create(path string, opts ...Option) (*Recorder, error) {
 		}
 		return nil
 	})}, nil
-}
-
-// checkWritable fails now what would otherwise fail after all the work.
-func checkWritable(path string) error {
-	if info, err := os.Stat(path); path == "" || err == nil && info.IsDir() {
-		return fmt.Errorf("record.Create needs the name of a file, not %q", path)
-	}
-	return os.MkdirAll(filepath.Dir(path), 0o777)
 }
 
 // Transport returns a transport that sends every request to base and records

@@ -10,10 +10,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/retake/retake/internal/tape"
 )
 
 const (
-	extension = ".take"
+	extension = tape.Extension
 	// Lengths that keep a path inside Windows's 260 characters.
 	maxSegment = 80
 	maxPath    = 160

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
+	"github.com/retake/retake/internal/printable"
 	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/tape"
 )
@@ -23,16 +25,19 @@ import (
 
 // testPackage returns the import path of the package under test.
 var testPackage = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasSuffix(info.Path, ".test") && info.Path != "command-line-arguments.test" {
-		return strings.TrimSuffix(info.Path, ".test")
+	if info, ok := debug.ReadBuildInfo(); ok && info.Path != "" && !strings.HasPrefix(info.Path, "command-line-arguments") {
+		return strings.TrimSuffix(info.Path, ".test") // which a main package's test lacks
 	}
 	return "."
 })
 
 // testCommand returns a shell command that runs one test in a mode.
 func testCommand(mode session.Mode, name string) string {
-	pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
-	return session.EnvMode + "=" + string(mode) + " go test -run '" + strings.ReplaceAll(pattern, "'", `'\''`) + "' " + testPackage()
+	return fmt.Sprintf("%s=%s go test -run %s %s", session.EnvMode, mode, printable.ShellWord(testPattern(name)), testPackage())
+}
+
+func testPattern(name string) string {
+	return "^" + strings.ReplaceAll(regexp.QuoteMeta(name), "/", "$/^") + "$"
 }
 
 // showToTestCache makes go test's cache depend on a file. The cache looks only

@@ -4,16 +4,13 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/retake/retake/internal/fault"
 	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/tape"
-	"github.com/retake/retake/internal/tree"
 	"github.com/retake/retake/internal/value"
-	"github.com/retake/retake/internal/verdict"
 	"github.com/retake/retake/internal/view"
 )
 
@@ -60,110 +57,4 @@ func observation(name string, v any) (e *tape.Event, err error) {
 		err = value.Store(e.Request(), &v)
 	}
 	return e, err
-}
-
-// A comparison asks go-cmp which differences between two stored values count.
-type comparison struct {
-	goType reflect.Type
-	opts   []cmp.Option
-}
-
-func (c comparison) sieve(recorded, replayed *tape.Event, differences []verdict.Difference) []verdict.Difference {
-	places, err := c.unequal(recorded, replayed)
-	if err != nil {
-		return differences // it no longer has the type, so every difference counts
-	}
-	docs := [2]tree.Value{view.Of(recorded), view.Of(replayed)}
-	var paths []string
-	for _, place := range places {
-		paths = append(paths, existing(place, docs).String())
-	}
-	return slices.DeleteFunc(differences, func(d verdict.Difference) bool {
-		return !slices.ContainsFunc(paths, func(path string) bool { return overlap(d.Path, path) })
-	})
-}
-
-// existing shortens a place until one of the documents has it.
-func existing(place tree.Location, docs [2]tree.Value) tree.Location {
-	for ; len(place) > 0; place = place[:len(place)-1] {
-		for _, doc := range docs {
-			if _, ok := place.Get(doc); ok {
-				return place
-			}
-		}
-	}
-	return place
-}
-
-// overlap reports whether one path lies inside the other. A filter, which a rule
-// for arrays puts in a path, counts as the whole array.
-func overlap(a, b string) bool {
-	a, _, _ = strings.Cut(a, "[?")
-	if len(a) < len(b) {
-		a, b = b, a
-	}
-	rest, ok := strings.CutPrefix(a, b)
-	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
-}
-
-// unequal returns where go-cmp finds that two events' values differ.
-func (c comparison) unequal(recorded, replayed *tape.Event) (places []tree.Location, err error) {
-	var values [2]any
-	for i, e := range [2]*tape.Event{recorded, replayed} {
-		pointer := reflect.New(c.goType)
-		if err := value.Load(e.Request(), pointer.Interface()); err != nil {
-			return nil, fmt.Errorf("go-cmp needs it decoded again: %w", err)
-		}
-		values[i] = pointer.Elem().Interface()
-	}
-	defer func() {
-		if r := recover(); r != nil { // how go-cmp rejects options
-			err = fmt.Errorf("go-cmp: %v", r)
-		}
-	}()
-	collector := &placeCollector{root: tree.Location{{Name: "observed"}, {Name: recorded.Request().Title}}}
-	cmp.Equal(values[0], values[1], append(slices.Clip(c.opts), cmp.Reporter(collector))...)
-	return collector.places, nil
-}
-
-// A placeCollector is a cmp.Reporter that notes where in the JSON each
-// inequality lies, as far as that can be told.
-type placeCollector struct {
-	root   tree.Location
-	path   cmp.Path
-	places []tree.Location
-}
-
-func (c *placeCollector) PushStep(step cmp.PathStep) { c.path = append(c.path, step) }
-func (c *placeCollector) PopStep()                   { c.path = c.path[:len(c.path)-1] }
-
-func (c *placeCollector) Report(result cmp.Result) {
-	if !result.Equal() {
-		c.places = append(c.places, c.place())
-	}
-}
-
-func (c *placeCollector) place() tree.Location {
-	place := slices.Clone(c.root)
-	for i := 1; i < len(c.path) && !value.DescribesItself(c.path[i-1].Type()); i++ {
-		switch step := c.path[i].(type) {
-		case cmp.StructField:
-			field := c.path[i-1].Type().Field(step.Index())
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-				place = append(place, tree.Step{Name: name})
-			} else if !field.Anonymous {
-				place = append(place, tree.Step{Name: field.Name})
-			}
-		case cmp.MapIndex:
-			place = append(place, tree.Step{Name: fmt.Sprint(step.Key())})
-		case cmp.SliceIndex:
-			if step.Key() < 0 {
-				return place
-			}
-			place = append(place, tree.Step{Index: step.Key(), IsItem: true})
-		case cmp.Transform:
-			return place
-		}
-	}
-	return place
 }

@@ -91,7 +91,7 @@ func (r *reporter) report(result verdict.Case, failed bool) verdict.Case {
 		r.t.Errorf("%s", verdict.Describe(result.Findings))
 	}
 	if len(result.Notes) > 0 {
-		r.t.Logf("%s", verdict.Describe(asNotes(result.Notes)))
+		r.t.Logf("%s", verdict.Describe(verdict.AsNotes(result.Notes)))
 	}
 	if r.out == "" {
 		return result

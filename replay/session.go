@@ -129,13 +129,5 @@ func (s *Session) Close() error {
 	if len(s.result.Findings) == 0 {
 		return nil
 	}
-	return errors.New(verdict.Describe(slices.Concat(s.result.Findings, asNotes(s.result.Notes))))
-}
-
-func asNotes(notes []verdict.Finding) []verdict.Finding {
-	notes = slices.Clone(notes)
-	for i := range notes {
-		notes[i].Summary = "note: " + notes[i].Summary
-	}
-	return notes
+	return errors.New(verdict.Describe(slices.Concat(s.result.Findings, verdict.AsNotes(s.result.Notes))))
 }

@@ -13,6 +13,13 @@ import (
 // helpers in cli.go.
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		recordCommand(),
+		replayCommand(),
+		showCommand(),
+		listCommand(),
+		diffCommand(),
+		noiseCommand(),
+		pruneCommand(),
 		testCommand(),
 		gateCommand(),
 		reportCommand(),

@@ -40,3 +40,11 @@ func Clip(s string, limit int) string {
 	}
 	return s[:limit] + "…"
 }
+
+// ShellWord quotes s, if need be, so that a POSIX shell reads it as one word.
+func ShellWord(s string) string {
+	if s != "" && strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./=:,+@") == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

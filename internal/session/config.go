@@ -16,6 +16,8 @@ type Config struct {
 	// Path is the recording. In Record mode it may be empty, for a caller that
 	// takes the result from Session.Tape.
 	Path string
+	// Dir, if set, is what Path is read relative to.
+	Dir  string
 	Mode Mode
 	// Test is what the test scope of a rule is matched against.
 	Test string

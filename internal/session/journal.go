@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/retake/retake/internal/tape"
@@ -89,8 +90,8 @@ func (s *Session) Follow(r io.Reader) error {
 	calls := map[int]*Call{}
 	for decoder := gob.NewDecoder(r); ; {
 		var c change
-		if err := decoder.Decode(&c); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil // the process may have died in mid-change
+		if err := decoder.Decode(&c); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrDeadlineExceeded) {
+			return nil // the process may have died in mid-change, or been left behind
 		} else if err != nil {
 			return fmt.Errorf("reading from the program: %w", err)
 		}

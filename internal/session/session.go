@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -91,7 +92,11 @@ func load(cfg *Config) (*tape.Tape, error) {
 	if cfg.Path == "" && cfg.Mode == Record {
 		return &tape.Tape{}, nil
 	}
-	old, err := Load(cfg.Path)
+	path := cfg.Path
+	if cfg.Dir != "" && !filepath.IsAbs(path) {
+		path = filepath.Join(cfg.Dir, path)
+	}
+	old, err := Load(path)
 	missing := errors.Is(err, fs.ErrNotExist)
 	switch {
 	case err == nil:
@@ -161,6 +166,19 @@ func (s *Session) Recorded(kind string) *tape.Event {
 		}
 	}
 	return nil
+}
+
+// Calls returns how many calls have been made so far.
+func (s *Session) Calls() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n := s.served
+	for _, c := range s.calls {
+		if view.IsCall(c.event.Kind) {
+			n++
+		}
+	}
+	return n
 }
 
 // Rules returns the rules whose scope holds e.

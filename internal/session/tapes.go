@@ -12,26 +12,39 @@ import (
 	"github.com/retake/retake/internal/view"
 )
 
-// A Comparison is how a second recording differs from a first: what a replay of
+// A comparison is how a second recording differs from a first: what a replay of
 // the first would report, and how the answers changed.
-type Comparison struct {
+type comparison struct {
 	verdict.Case
 	// places holds, for each event of the second, where in the first it belongs.
 	places []int
 }
 
-// Compare compares two masked recordings under cfg's rules.
-func Compare(first, second *tape.Tape, cfg Config) (*Comparison, error) {
-	return compareTapes(first, second, cfg, nil)
+// CompareFiles compares two recordings under cfg's rules.
+func CompareFiles(first, second string, cfg Config) (verdict.Case, error) {
+	var tapes [2]*tape.Tape
+	for i, path := range [2]string{first, second} {
+		t, err := Load(path)
+		if err != nil {
+			return verdict.Case{}, err
+		}
+		defer t.Close()
+		tapes[i], cfg.Secrets = t, cfg.Secrets.With(redact.RulesOf(t))
+	}
+	c, err := compareTapes(tapes[0], tapes[1], cfg, nil)
+	if err != nil {
+		return verdict.Case{}, err
+	}
+	return c.Case, nil
 }
 
-func (s *Session) compareWithOld(t *tape.Tape) (*Comparison, error) {
+func (s *Session) compareWithOld(t *tape.Tape) (*comparison, error) {
 	cfg := s.cfg
 	cfg.Rules = nil
 	return compareTapes(s.old, t, cfg, s)
 }
 
-func compareTapes(first, second *tape.Tape, cfg Config, parent *Session) (*Comparison, error) {
+func compareTapes(first, second *tape.Tape, cfg Config, parent *Session) (*comparison, error) {
 	cfg.Path, cfg.Mode, cfg.Journal, cfg.Reuse = first.Path, Replay, nil, false
 	s, err := newSession(cfg, first)
 	if err != nil {
@@ -41,7 +54,7 @@ func compareTapes(first, second *tape.Tape, cfg Config, parent *Session) (*Compa
 	if parent != nil {
 		s.rules, s.sieves = parent.rules, parent.sieves
 	}
-	c := &Comparison{places: make([]int, len(second.Events))}
+	c := &comparison{places: make([]int, len(second.Events))}
 	place := 0
 	for i, e := range second.Events {
 		switch {
@@ -123,7 +136,7 @@ func isItem(path string) bool {
 }
 
 // arrange puts t, the second recording, in the order of the first.
-func (c *Comparison) arrange(t *tape.Tape) {
+func (c *comparison) arrange(t *tape.Tape) {
 	places := map[*tape.Event]int{}
 	furthest := 0
 	for i, e := range t.Events {
@@ -138,7 +151,7 @@ func (c *Comparison) arrange(t *tape.Tape) {
 
 func (s *Session) judgeDrift() {
 	t, err := s.seal(nil)
-	var c *Comparison
+	var c *comparison
 	if err == nil {
 		c, err = s.compareWithOld(t)
 	}

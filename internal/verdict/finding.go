@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -135,4 +136,13 @@ func Describe(findings []Finding) string {
 		parts = append(parts, f.String())
 	}
 	return strings.Join(parts, "\n")
+}
+
+// AsNotes returns notes that say what they are when printed among findings.
+func AsNotes(notes []Finding) []Finding {
+	notes = slices.Clone(notes)
+	for i := range notes {
+		notes[i].Summary = "note: " + notes[i].Summary
+	}
+	return notes
 }

@@ -90,7 +90,7 @@ var testName = regexp.MustCompile(`(?m)^(Test|Example|Fuzz)[\pL\pN_]*$`)
 // list finds the top-level tests. A package that fails here fails again when run.
 func (s *suite) list(ctx context.Context) error {
 	flags := goFlags(s.Flags)
-	inv, err := s.invoke(ctx, s.Packages, flags.withoutProfiles().with("-list=."), "", func(event) {})
+	inv, err := invoke(ctx, s.Packages, flags.withoutProfiles().with("-list=."), "", func(event) {})
 	if err != nil {
 		return err
 	}
@@ -183,7 +183,7 @@ func (s *suite) try(ctx context.Context, packages []string, flags goFlags) error
 		return err
 	}
 	_, verbose := flags.value("v")
-	inv, err := s.invoke(ctx, packages, flags, outDir, func(e event) {
+	inv, err := invoke(ctx, packages, flags, outDir, func(e event) {
 		if verbose || e.Test == "" && (strings.HasPrefix(e.Output, "ok  \t") || strings.HasPrefix(e.Output, "FAIL\t")) {
 			s.say(e.Output)
 		}

@@ -48,7 +48,7 @@ type testRun struct {
 }
 
 // invoke runs go test. Only a failure to run it at all is an error.
-func (s *suite) invoke(ctx context.Context, packages []string, flags goFlags, outDir string, echo func(event)) (*invocation, error) {
+func invoke(ctx context.Context, packages []string, flags goFlags, outDir string, echo func(event)) (*invocation, error) {
 	args := slices.Concat([]string{"test", "-json", "-count=1", "-fullpath", "-failfast=false"}, packages, flags)
 	cmd := exec.CommandContext(ctx, "go", args...)
 	cmd.Env = append(cmd.Environ(), "RETAKE_OUT="+outDir)

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/retake/retake/internal/printable"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/internal/view"
+)
+
+// findRecordings returns the files named, and the .take files in the folders
+// named. Finding none is an error.
+func findRecordings(args []string) ([]string, error) {
+	var paths []string
+	seen := map[string]bool{}
+	for _, root := range args {
+		found, err := tape.Find(root)
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range found {
+			if clean := filepath.Clean(path); !seen[clean] {
+				paths, seen[clean] = append(paths, path), true
+			}
+		}
+	}
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("there is no .take file in %s", strings.Join(args, ", "))
+	}
+	return paths, nil
+}
+
+// A listing sums up one recording.
+type listing struct {
+	File    string    `json:"file"`
+	Of      string    `json:"of,omitempty"` // the command or the inbound request
+	Calls   int       `json:"calls"`
+	Started time.Time `json:"started,omitzero"`
+	Error   string    `json:"error,omitempty"`
+}
+
+func listCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "list [FILE|DIR...]",
+		Short: "List recordings, and check that each one opens",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				args = []string{"."}
+			}
+			paths, err := findRecordings(args)
+			if err != nil {
+				return err
+			}
+			var listings []listing
+			code := verdict.ExitPass
+			for _, path := range paths {
+				l, err := list(path)
+				if err != nil {
+					l.Error, code = err.Error(), verdict.ExitError
+					progress(cmd, "retake: %v", err)
+				}
+				listings = append(listings, l)
+			}
+			if err := emit(cmd, listings, func(w io.Writer) { printListings(w, listings) }); err != nil {
+				return err
+			}
+			return exit(code)
+		},
+	}
+}
+
+func list(path string) (listing, error) {
+	l := listing{File: path}
+	t, err := session.Load(path)
+	if err != nil {
+		return l, err
+	}
+	defer t.Close()
+	for _, e := range t.Events {
+		if view.IsCall(e.Kind) {
+			l.Calls++
+		} else if e.Kind == view.Program || e.Kind == view.Inbound {
+			l.Of = view.Subject(e)
+		}
+	}
+	if len(t.Attrs) > 0 {
+		l.Started, err = session.Started(t)
+	}
+	return l, err
+}
+
+func printListings(w io.Writer, listings []listing) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "FILE\tCALLS\tRECORDED\tOF")
+	for _, l := range listings {
+		date := "-"
+		if !l.Started.IsZero() {
+			date = l.Started.Format(time.DateOnly)
+		}
+		if l.Error == "" {
+			fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", printable.Line(l.File), l.Calls, date, printable.Line(cmp.Or(l.Of, "-")))
+		}
+	}
+	_ = table.Flush() // emit reports a failed write
+}

@@ -1,0 +1,232 @@
+package program
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/internal/view"
+)
+
+// lingerTime bounds the wait for what a process that has exited left running.
+const lingerTime = 5 * time.Second
+
+// A Run describes one run of a program.
+type Run struct {
+	// Config already holds the policy, and Policy names its file, if any.
+	Config session.Config
+	Policy string
+	// Args is the command to record. If it is nil, the recording's own command
+	// and standard input are used.
+	Args []string
+	// Launch, if set, is run in place of the command, with Env added.
+	Launch, Env []string
+	// Stdin goes with Args. Stdout and Stderr, if set, get a copy of the output.
+	Stdin          *os.File
+	Stdout, Stderr io.Writer
+	// Signals are passed on to the program.
+	Signals <-chan os.Signal
+	Timeout time.Duration
+}
+
+// Event returns the one of a recording's events that holds the command and its results.
+func Event(path string, events ...*tape.Event) (*tape.Event, error) {
+	for _, e := range events {
+		if e != nil && e.Kind == view.Program && e.Request().Attrs.Has(view.AttrArg) {
+			return e, nil
+		}
+	}
+	return nil, fmt.Errorf(`%s is not the recording of a program, which "retake record" makes; replay a test's with go test, and a service's with --test-against`, path)
+}
+
+// ExitCode returns how a recorded program ended.
+func ExitCode(e *tape.Event) (code int) {
+	if p := e.Part(view.Exit); p != nil {
+		code, _ = strconv.Atoi(p.Title) // a bad one differs from every run's
+	}
+	return code
+}
+
+// Do runs the program, and records or judges it. The error is for a run that
+// could not be made. If ctx ends, the program is killed.
+func (r Run) Do(ctx context.Context) (verdict.Case, error) {
+	r.Config.Unguarded = true // no call is made in this process
+	s, err := session.Open(r.Config)
+	if err != nil {
+		return verdict.Case{}, err
+	}
+	defer s.Discard()
+	p := &process{Run: r, s: s, stdout: newStream(s), stderr: newStream(s)}
+	e, err := p.request()
+	if err != nil {
+		return verdict.Case{}, err
+	}
+	code, err := p.run(ctx, e.Request())
+	timedOut := errors.Is(err, context.DeadlineExceeded)
+	if err != nil && !timedOut {
+		return verdict.Case{}, err
+	}
+	if timedOut {
+		s.Report(verdict.Finding{
+			Kind: verdict.Problem, File: r.Config.Path, Line: 1, Subject: view.Subject(e),
+			Summary: fmt.Sprintf("the program was still running after %s, and was killed", r.Timeout),
+			Next:    "If it only needs longer, raise the timeout.",
+		})
+	} else if err := p.addResults(e, code); err != nil {
+		return verdict.Case{}, err
+	} else {
+		s.Produce(e, nil)
+	}
+	result := s.Close(!timedOut)
+	result.Outcome = &verdict.Outcome{Program: true, Recorded: code, Replayed: code}
+	if p.recorded != nil {
+		result.Outcome.Recorded = ExitCode(p.recorded)
+	}
+	return result, nil
+}
+
+// A process is a Run in progress.
+type process struct {
+	Run
+	s              *session.Session
+	recorded       *tape.Event // nil if the command is new
+	stdin          *stream     // nil unless it is being recorded
+	stdout, stderr *stream
+	interruption   *interruption // what happened in this run
+}
+
+// request returns the program's event, with what it is given.
+func (p *process) request() (*tape.Event, error) {
+	learnEnvironment(p.s.Masker())
+	for _, arg := range argAttrs(p.s.Masker(), p.Launch) {
+		p.s.Masker().Text(arg.Value) // a message may repeat this command
+	}
+	if p.Args != nil {
+		return tape.NewEvent(view.Program, tape.Part{Attrs: argAttrs(p.s.Masker(), p.Args)}), nil
+	}
+	var err error
+	if p.recorded, err = Event(p.Config.Path, p.s.Recorded(view.Program)); err != nil {
+		return nil, err
+	}
+	request := *p.recorded.Request()
+	p.Args = request.Attrs.Values(view.AttrArg)
+	stdin, _ := request.Body.Small()
+	if p.s.Mode().Dials() && (slices.ContainsFunc(p.Args, redact.Contains) || redact.Contains(string(stdin))) {
+		return nil, fmt.Errorf(`the command in %s had a secret, so it cannot make real calls from there; use "retake record"`, p.Config.Path)
+	}
+	return tape.NewEvent(view.Program, request), nil
+}
+
+func (p *process) run(ctx context.Context, request *tape.Part) (code int, err error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return 0, err
+	}
+	c := p.Config
+	link, err := listen(p.s, settings{Mode: p.s.Mode(), Path: c.Path, Dir: dir, Policy: p.Policy, Test: c.Test, InOrder: c.InOrder, InCode: c.InCode})
+	if err != nil {
+		return 0, err
+	}
+	if p.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.Timeout)
+		defer cancel()
+	}
+	argv := p.Args
+	if p.Launch != nil {
+		argv = p.Launch
+	}
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Env = slices.Concat(inheritedEnvironment(), p.Env, []string{envSocket + "=" + link.listener.Addr().String()})
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.stdout.copyTo(p.Stdout), p.stderr.copyTo(p.Stderr), lingerTime
+	if err = p.connectStdin(cmd, request); err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		link.close()
+		return 0, fmt.Errorf("starting the program: %w", err)
+	}
+	stopSignals := p.relaySignals(cmd.Process)
+	_ = cmd.Wait() // ProcessState says how it ended
+	stopSignals()
+	switch attached := link.close(); {
+	case ctx.Err() != nil:
+		return 0, ctx.Err()
+	case !attached:
+		return 0, fmt.Errorf("%s did not call record.Attach (it exited with code %d), so its calls were real and unseen; "+
+			"make this the first line of main:\n    ctx := record.Attach(context.Background())", argv[0], exitCodeOf(cmd.ProcessState))
+	}
+	return exitCodeOf(cmd.ProcessState), nil
+}
+
+func inheritedEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		return strings.HasPrefix(pair, session.EnvMode+"=") || strings.HasPrefix(pair, session.EnvOut+"=")
+	})
+}
+
+// exitCodeOf gives a process that a signal ended the code that a shell would.
+func exitCodeOf(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return state.ExitCode()
+}
+
+func (p *process) connectStdin(cmd *exec.Cmd, request *tape.Part) error {
+	if p.recorded != nil {
+		cmd.Stdin = request.Body.Reader()
+		return nil
+	}
+	if p.Stdin == nil {
+		return nil
+	}
+	if isTerminal(p.Stdin) {
+		cmd.Stdin = p.Stdin
+		return nil
+	}
+	// Wait must not wait for this copy: the pipe may stay open for ever.
+	pipe, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	p.stdin = newStream(p.s)
+	go func() {
+		defer pipe.Close()
+		_, _ = io.Copy(io.MultiWriter(p.stdin, pipe), p.Stdin) // the program need not read it all
+	}()
+	return nil
+}
+
+func isTerminal(f *os.File) bool {
+	info, err := f.Stat()
+	return err != nil || info.Mode()&os.ModeCharDevice != 0
+}
+
+func (p *process) addResults(e *tape.Event, code int) (err error) {
+	if p.stdin != nil {
+		if e.Request().Body, err = p.stdin.body(); err != nil {
+			return err
+		}
+	}
+	stdout, outErr := p.stdout.body()
+	stderr, errErr := p.stderr.body()
+	exit := tape.Part{Name: view.Exit, Title: strconv.Itoa(code)}
+	if p.interruption != nil {
+		exit.Attrs.Add(attrInterrupted, p.interruption.String())
+	}
+	e.Parts = slices.Concat(e.Parts, []tape.Part{{Name: view.Stdout, Body: stdout}}, splitTraceback(stderr), []tape.Part{exit})
+	return errors.Join(outErr, errErr)
+}
