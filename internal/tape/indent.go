@@ -9,7 +9,7 @@ const maxIndent = 48
 var newLine = append([]byte("\n~ "), bytes.Repeat([]byte("  "), maxIndent)...)
 
 // appendIndented appends compact JSON as "~" lines. It reports false unless
-// unindent would give back exactly these bytes.
+// writeJSONLine would give back exactly these bytes.
 func appendIndented(dst, src []byte) ([]byte, bool) {
 	if len(src) < 3 || src[0] != '{' && src[0] != '[' {
 		return dst, false
@@ -84,25 +84,40 @@ func plainStringEnd(src []byte, open int) int {
 	return -1
 }
 
-// unindent drops the layout from one line of JSON: the indentation, and the
-// space after a leading member name. What remains is name + rest.
-func unindent(line []byte) (name, rest []byte) {
-	for len(line) > 0 && (line[0] == ' ' || line[0] == '\t') {
-		line = line[1:]
+// writeJSONLine writes one line of JSON without its layout: the indentation, and
+// the space after a leading member name.
+func (b *Buffer) writeJSONLine(line []byte) {
+	i := 0
+	for i < len(line) && (line[i] == ' ' || line[i] == '\t') {
+		i++
 	}
+	line = line[i:]
+	if len(b.data)+len(line) > spillSize {
+		b.flush()
+	}
+	data := b.data
+	if n := nameLength(line); n > 0 {
+		data, line = append(data, line[:n]...), line[n+1:]
+	}
+	data = append(data, line...)
+	b.size += int64(len(data) - len(b.data))
+	b.data = data
+}
+
+// nameLength returns the length of `"name":` if line starts with that and a space, or 0.
+func nameLength(line []byte) int {
 	if len(line) == 0 || line[0] != '"' {
-		return nil, line
+		return 0
 	}
 	for i := 1; i+2 < len(line); i++ {
-		switch line[i] {
-		case '\\':
+		if c := line[i]; c == '\\' {
 			i++
-		case '"':
+		} else if c == '"' {
 			if line[i+1] == ':' && line[i+2] == ' ' {
-				return line[:i+2], line[i+3:]
+				return i + 2
 			}
-			return nil, line
+			break
 		}
 	}
-	return nil, line
+	return 0
 }

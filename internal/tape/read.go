@@ -54,16 +54,25 @@ func Digest(path string) (string, error) {
 	defer f.Close()
 	sum, lines := sha256.New(), newScanner(f)
 	for lines.Scan() {
-		if line := bytes.TrimPrefix(trimEnd(lines.Bytes()), []byte(bom)); len(line) > 0 {
-			fmt.Fprintf(sum, "%s\n", line)
+		for line := range bytes.SplitSeq(lines.Bytes(), []byte("\n")) {
+			if line = bytes.TrimPrefix(trimEnd(line), []byte(bom)); len(line) > 0 {
+				fmt.Fprintf(sum, "%s\n", line)
+			}
 		}
 	}
 	return hex.EncodeToString(sum.Sum(nil)), lines.Err()
 }
 
+// newScanner yields runs of whole lines, which is faster than one at a time.
 func newScanner(r io.Reader) *bufio.Scanner {
 	lines := bufio.NewScanner(r)
-	lines.Buffer(make([]byte, 16<<10), MaxLine+len("\r\n"))
+	lines.Buffer(make([]byte, 64<<10), MaxLine+len("\r\n"))
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if n := bytes.LastIndexByte(data, '\n') + 1; n > 0 {
+			return n, data[:n], nil
+		}
+		return bufio.ScanLines(data, atEOF)
+	})
 	return lines
 }
 
@@ -91,9 +100,8 @@ var errCut = errors.New(`the file is cut off: its last line is not "` + endMark 
 
 func (p *parser) parse(lines *bufio.Scanner) error {
 	for lines.Scan() {
-		p.line++
-		if err := p.parseLine(trimEnd(lines.Bytes())); err != nil {
-			if p.started && !p.ended && !errors.Is(err, errConflict) && !lines.Scan() && lines.Err() == nil {
+		if rest, err := p.parseLines(lines.Bytes()); err != nil {
+			if p.started && !p.ended && !errors.Is(err, errConflict) && len(rest) == 0 && !lines.Scan() && lines.Err() == nil {
 				return errCut // which is why its last line is broken
 			}
 			return err
@@ -111,6 +119,26 @@ func (p *parser) parse(lines *bufio.Scanner) error {
 		return errCut
 	}
 	return nil
+}
+
+// parseLines returns the lines after one that it cannot parse.
+func (p *parser) parseLines(text []byte) (rest []byte, err error) {
+	for len(text) > 0 && err == nil {
+		line := text
+		if n := bytes.IndexByte(text, '\n'); n >= 0 {
+			line, text = text[:n], text[n+1:]
+		} else {
+			text = nil
+		}
+		p.line++
+		// Most lines are JSON, so they go first.
+		if line = trimEnd(line); len(line) > 1 && line[0] == '~' && line[1] == ' ' && p.part != nil {
+			p.body.writeJSONLine(line[2:])
+		} else {
+			err = p.parseLine(line)
+		}
+	}
+	return text, err
 }
 
 func (p *parser) parseLine(line []byte) error {
@@ -179,7 +207,7 @@ func (p *parser) startEvent(line []byte) error {
 		return err
 	}
 	if string(line) == endMark {
-		p.ended = true
+		p.ended, p.part = true, nil
 		return nil
 	}
 	kind, title, err := p.split(line[3:], ' ')
@@ -207,14 +235,19 @@ func (p *parser) endPart() error {
 		return nil
 	}
 	body, err := p.body.Body()
-	body.data = detach(&body.data)
-	p.body = Buffer{Store: p.body.Store, data: p.body.data[:0]}
+	// Small bodies share an array, each starting where the one before ended.
+	spare := p.body.data[len(p.body.data):]
+	if cap(spare) < 4<<10 {
+		spare = make([]byte, 0, 32<<10)
+	}
+	body.data = slices.Clip(body.data)
+	p.body = Buffer{Store: p.body.Store, data: spare}
 	p.part.Header, p.part.Attrs, p.part.Body = header, attrs, body
 	return err
 }
 
 // detach returns a copy of *s, and empties *s for reuse.
-func detach[S ~[]E, E any](s *S) S {
+func detach(s *Fields) Fields {
 	if len(*s) == 0 {
 		return nil
 	}
@@ -258,12 +291,7 @@ func (p *parser) parseContent(line []byte) error {
 }
 
 func (p *parser) appendBody(mark byte, text []byte) (err error) {
-	switch mark {
-	case '~':
-		var name []byte
-		name, text = unindent(text)
-		_, _ = p.body.Write(name)
-	case '%':
+	if mark == '%' {
 		if text, err = base64.StdEncoding.AppendDecode(nil, text); err != nil {
 			return fmt.Errorf("bad base64: %w", err)
 		}

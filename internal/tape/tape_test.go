@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -216,4 +217,17 @@ func FuzzRead(f *testing.F) {
 		defer second.Close()
 		require.Equal(t, content(t, first), content(t, second))
 	})
+}
+
+func BenchmarkRead(b *testing.B) {
+	item := `{"id":12345,"sku":"SKU-00000001","description":"A sturdy widget for everyday use","price":9.5,"tags":["tools","home"]},`
+	tp := withBody(tape.String("[" + strings.Repeat(item, 15) + "{}]"))
+	tp.Events[0].Request().Header = slices.Repeat(tape.Fields{{Name: "Cache-Control", Value: "private, max-age=60"}}, 14)
+	tp.Events = slices.Repeat(tp.Events, 1000)
+	file := write(b, tp)
+	b.SetBytes(int64(len(file)))
+	for b.Loop() {
+		_, err := tape.Read(strings.NewReader(file), "x.take")
+		require.NoError(b, err)
+	}
 }
