@@ -77,7 +77,7 @@ func lineDiffs(differences []verdict.Difference) string {
 		recorded, replayed, _ := texts(d)
 		a, b, n := splitAtChange(recorded, replayed)
 		recorded, replayed = strings.Join(a[:min(len(a), n+maxDiffLines)], ""), strings.Join(b[:min(len(b), n+maxDiffLines)], "")
-		if diff, err := udiff.ToUnified("recorded "+d.Path, "replayed", recorded, udiff.Lines(recorded, replayed), diffContext); err == nil {
+		if diff, err := udiff.ToUnified(d.DiffLabel(), "replayed", recorded, udiff.Lines(recorded, replayed), diffContext); err == nil {
 			diffs = append(diffs, diff)
 		}
 	}

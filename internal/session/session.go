@@ -105,7 +105,7 @@ func load(cfg *Config) (*tape.Tape, error) {
 		cfg.Mode = Record
 		return &tape.Tape{}, nil
 	case missing && cfg.Command != nil:
-		return nil, fmt.Errorf("there is no recording at %s (%w). Record it with:\n    %s", cfg.Path, fs.ErrNotExist, cfg.Command(Record))
+		return nil, fmt.Errorf("there is no recording at %s. Record it with:\n    %s", cfg.Path, cfg.Command(Record))
 	}
 	return nil, err
 }

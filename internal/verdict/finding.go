@@ -85,7 +85,9 @@ func (f Finding) String() string {
 			fmt.Fprintf(&b, "\n    and %d more differences", len(f.Differences)-i)
 			break
 		}
-		b.WriteString("\n    " + d.String())
+		if !strings.Contains(f.Detail, d.DiffLabel()+"\n") {
+			b.WriteString("\n    " + d.String())
+		}
 	}
 	for _, text := range []string{printable.Clip(f.Detail, shownDetail), f.Next} {
 		for line := range strings.Lines(printable.Text(text)) {
@@ -100,6 +102,10 @@ func (d Difference) String() string {
 	recorded, replayed := Excerpts(d.Recorded, d.Replayed)
 	return printable.Line(fmt.Sprintf("%s: recorded %s, replayed %s", d.Path, orNothing(recorded), orNothing(replayed)))
 }
+
+// DiffLabel heads a line diff of the difference in a finding's Detail, which is
+// then printed in its place.
+func (d Difference) DiffLabel() string { return "recorded " + d.Path }
 
 // Excerpts shortens two long values to the place where they first differ.
 func Excerpts(a, b string) (string, string) {
