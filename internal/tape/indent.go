@@ -9,7 +9,7 @@ const maxIndent = 48
 var newLine = append([]byte("\n~ "), bytes.Repeat([]byte("  "), maxIndent)...)
 
 // appendIndented appends compact JSON as "~" lines. It reports false unless
-// writeJSONLine would give back exactly these bytes.
+// appendUnindented would give back exactly these bytes.
 func appendIndented(dst, src []byte) ([]byte, bool) {
 	if len(src) < 3 || src[0] != '{' && src[0] != '[' {
 		return dst, false
@@ -84,24 +84,23 @@ func plainStringEnd(src []byte, open int) int {
 	return -1
 }
 
-// writeJSONLine writes one line of JSON without its layout: the indentation, and
-// the space after a leading member name.
-func (b *Buffer) writeJSONLine(line []byte) {
-	i := 0
-	for i < len(line) && (line[i] == ' ' || line[i] == '\t') {
-		i++
+// appendUnindented appends the "~" lines at the start of text without their
+// layout: the indentation, and the space after a leading member name. It
+// returns what follows them, and how many there were.
+func appendUnindented(dst, text []byte) (_, rest []byte, lines int) {
+	for ; len(text) > 1 && text[0] == '~' && text[1] == ' '; lines++ {
+		i := 2
+		for i < len(text) && (text[i] == ' ' || text[i] == '\t') {
+			i++
+		}
+		var line []byte
+		line, text = cutLine(text[i:])
+		if n := nameLength(line); n > 0 {
+			dst, line = append(dst, line[:n]...), line[n+1:]
+		}
+		dst = append(dst, line...)
 	}
-	line = line[i:]
-	if len(b.data)+len(line) > spillSize {
-		b.flush()
-	}
-	data := b.data
-	if n := nameLength(line); n > 0 {
-		data, line = append(data, line[:n]...), line[n+1:]
-	}
-	data = append(data, line...)
-	b.size += int64(len(data) - len(b.data))
-	b.data = data
+	return dst, text, lines
 }
 
 // nameLength returns the length of `"name":` if line starts with that and a space, or 0.

@@ -54,8 +54,9 @@ func Digest(path string) (string, error) {
 	defer f.Close()
 	sum, lines := sha256.New(), newScanner(f)
 	for lines.Scan() {
-		for line := range bytes.SplitSeq(lines.Bytes(), []byte("\n")) {
-			if line = bytes.TrimPrefix(trimEnd(line), []byte(bom)); len(line) > 0 {
+		for line := range bytes.Lines(lines.Bytes()) {
+			line, _ = cutLine(line)
+			if line = bytes.TrimPrefix(line, []byte(bom)); len(line) > 0 {
 				fmt.Fprintf(sum, "%s\n", line)
 			}
 		}
@@ -76,12 +77,18 @@ func newScanner(r io.Reader) *bufio.Scanner {
 	return lines
 }
 
-func trimEnd(line []byte) []byte {
-	n := len(line)
-	for n > 0 && (line[n-1] == ' ' || line[n-1] == '\t' || line[n-1] == '\r') {
+// cutLine returns the first line of text, without trailing space, and the rest.
+func cutLine(text []byte) (line, rest []byte) {
+	n := bytes.IndexByte(text, '\n')
+	if n >= 0 {
+		rest = text[n+1:]
+	} else {
+		n = len(text)
+	}
+	for n > 0 && text[n-1] <= ' ' && (text[n-1] == ' ' || text[n-1] == '\t' || text[n-1] == '\r') {
 		n--
 	}
-	return line[:n]
+	return text[:n], rest
 }
 
 type parser struct {
@@ -93,6 +100,7 @@ type parser struct {
 	part          *Part
 	header, attrs Fields
 	body          Buffer
+	json          []byte
 	text          strings.Builder // backs many small strings with one allocation
 }
 
@@ -124,19 +132,18 @@ func (p *parser) parse(lines *bufio.Scanner) error {
 // parseLines returns the lines after one that it cannot parse.
 func (p *parser) parseLines(text []byte) (rest []byte, err error) {
 	for len(text) > 0 && err == nil {
-		line := text
-		if n := bytes.IndexByte(text, '\n'); n >= 0 {
-			line, text = text[:n], text[n+1:]
-		} else {
-			text = nil
+		if text[0] == '~' && p.part != nil { // most lines are JSON, so they go in bulk
+			var lines int
+			if p.json, text, lines = appendUnindented(p.json[:0], text); lines > 0 {
+				p.line += lines
+				_, _ = p.body.Write(p.json)
+				continue
+			}
 		}
+		var line []byte
+		line, text = cutLine(text)
 		p.line++
-		// Most lines are JSON, so they go first.
-		if line = trimEnd(line); len(line) > 1 && line[0] == '~' && line[1] == ' ' && p.part != nil {
-			p.body.writeJSONLine(line[2:])
-		} else {
-			err = p.parseLine(line)
-		}
+		err = p.parseLine(line)
 	}
 	return text, err
 }
@@ -238,7 +245,7 @@ func (p *parser) endPart() error {
 	// Small bodies share an array, each starting where the one before ended.
 	spare := p.body.data[len(p.body.data):]
 	if cap(spare) < 4<<10 {
-		spare = make([]byte, 0, 32<<10)
+		spare = make([]byte, 0, min(len(p.tape.Events)+2, 64)<<12)
 	}
 	body.data = slices.Clip(body.data)
 	p.body = Buffer{Store: p.body.Store, data: spare}
@@ -284,7 +291,7 @@ func (p *parser) parseContent(line []byte) error {
 	if len(p.header) == MaxFields {
 		return fmt.Errorf("there are more than %d headers", MaxFields)
 	}
-	if name, _, ok := bytes.Cut(line, []byte(":")); mark != '\\' && (!ok || !isWord(name)) {
+	if n := bytes.IndexByte(line, ':'); mark != '\\' && (n < 0 || !isWord(line[:n])) {
 		return unexpected(line)
 	}
 	return p.addField(&p.header, line, ':')
@@ -322,10 +329,14 @@ func (p *parser) split(line []byte, sep byte) (name, value string, err error) {
 			return "", "", errQuote
 		}
 		value = rest
+	} else if n := strings.IndexByte(s, sep); n >= 0 {
+		name, value = s[:n], s[n+1:]
 	} else {
-		name, value, _ = strings.Cut(s, string(sep))
+		name = s
 	}
-	value = strings.TrimLeft(value, " ")
+	for value != "" && value[0] == ' ' {
+		value = value[1:]
+	}
 	if strings.HasPrefix(value, `\`) {
 		value, err = unquote(value[1:])
 	}

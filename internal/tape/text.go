@@ -8,14 +8,19 @@ import (
 // isWord reports whether a name can be written without quotes.
 func isWord[T string | []byte](name T) bool {
 	for i := range len(name) {
-		c := name[i]
-		alphanumeric := 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9'
-		if !alphanumeric && (i == 0 || c != '-' && c != '_' && c != '.') {
+		if !wordByte[name[i]] {
 			return false
 		}
 	}
-	return len(name) > 0
+	return len(name) > 0 && name[0] != '-'
 }
+
+var wordByte = func() (table [256]bool) {
+	for _, c := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_." {
+		table[c] = true
+	}
+	return table
+}()
 
 // isPlain reports whether text can end a line as it is: it is printable, and
 // trimming the line would not change it.
