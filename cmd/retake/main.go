@@ -20,6 +20,8 @@ func commands() []*cobra.Command {
 		diffCommand(),
 		noiseCommand(),
 		pruneCommand(),
+		importCommand(),
+		exportCommand(),
 		testCommand(),
 		gateCommand(),
 		reportCommand(),
