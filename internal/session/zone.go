@@ -31,14 +31,19 @@ func zoneOf(t time.Time) string {
 
 var locations sync.Map // by name; loading one reads a file
 
-// locationOf is the inverse of zoneOf, for the time at. Where this machine does
-// not know the location, or has other rules for it, the offset is fixed.
+// locationOf is the inverse of zoneOf, for the time at.
 func locationOf(zone string, at time.Time) *time.Location {
 	abbreviation, name, _ := strings.Cut(zone, " ")
-	_, offset := at.Zone()
-	if offset == 0 && (zone == "" || zone == "UTC") {
+	if _, offset := at.Zone(); offset == 0 && (zone == "" || zone == "UTC") {
 		return time.UTC
 	}
+	return Location(abbreviation, name, at)
+}
+
+// Location returns the named location of the time at. Where this machine does
+// not know it, or has other rules for it, at's offset is fixed.
+func Location(abbreviation, name string, at time.Time) *time.Location {
+	_, offset := at.Zone()
 	cached, ok := locations.Load(name)
 	if !ok {
 		cached, _ = time.LoadLocation(name) // nil if it is unknown
