@@ -28,7 +28,7 @@ type interaction struct {
 
 type cassetteMessage struct {
 	Proto            string
-	ContentLength    *int64   `yaml:"content_length"`
+	ContentLength    *yamlInt `yaml:"content_length"`
 	TransferEncoding []string `yaml:"transfer_encoding"`
 	Headers, Trailer yamlValues
 	Body             string
@@ -37,7 +37,7 @@ type cassetteMessage struct {
 	Form              yamlValues
 
 	Status, Duration string
-	Code             int
+	Code             yamlInt
 	Uncompressed     bool
 }
 
@@ -52,6 +52,14 @@ func (l *yamlList) UnmarshalYAML(n *yaml.Node) error {
 		n = &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{n}}
 	}
 	return n.Decode((*[]string)(l))
+}
+
+// A yamlInt is an integer, which an edit may have put in quotes.
+type yamlInt int64
+
+func (i *yamlInt) UnmarshalYAML(n *yaml.Node) error {
+	plain := yaml.Node{Kind: n.Kind, Value: n.Value, Line: n.Line}
+	return plain.Decode((*int64)(i))
 }
 
 func readCassette(data []byte) (*source, error) {
@@ -171,7 +179,7 @@ func (in interaction) call() (*call, error) {
 	}
 	c := &call{
 		method: cmp.Or(req.Method, http.MethodGet), url: req.URL, request: req.message(),
-		status: cmp.Or(resp.Code, inStatus), proto: resp.Proto, response: resp.message(), trailer: canonical(resp.Trailer),
+		status: cmp.Or(int(resp.Code), inStatus), proto: resp.Proto, response: resp.message(), trailer: canonical(resp.Trailer),
 		knownLength: resp.ContentLength != nil && *resp.ContentLength >= 0, uncompressed: resp.Uncompressed,
 		chunked: slices.Contains(resp.TransferEncoding, "chunked"), took: parseDuration(resp.Duration),
 	}

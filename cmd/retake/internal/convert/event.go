@@ -52,7 +52,7 @@ func (m *message) declaredLength() int {
 
 // target returns the call's URL, or nil if no Go client could ask for it.
 func (c *call) target() *url.URL {
-	withoutFragment, _, _ := strings.Cut(c.url, "#")
+	withoutFragment, _, _ := strings.Cut(strings.TrimSpace(c.url), "#")
 	u, err := url.Parse(withoutFragment)
 	if err != nil || u.Host == "" {
 		return nil
@@ -134,8 +134,10 @@ func (c *call) requestPart(kind string, u *url.URL) tape.Part {
 
 func (c *call) responsePart() tape.Part {
 	m := &c.response
+	code := strconv.Itoa(c.status)
+	text := cmp.Or(strings.TrimSpace(strings.TrimPrefix(c.statusText, code)), http.StatusText(c.status))
 	r := &http.Response{
-		StatusCode: c.status, Status: strings.TrimSpace(c.statusText), Proto: protocol(c.proto), Header: m.header,
+		StatusCode: c.status, Status: strings.TrimSpace(code + " " + text), Proto: protocol(c.proto), Header: m.header,
 		ContentLength: -1, Uncompressed: c.uncompressed,
 	}
 	if c.chunked || strings.EqualFold(m.header.Get("Transfer-Encoding"), "chunked") {

@@ -44,6 +44,8 @@ func readHAR(data []byte) (*source, error) {
 	// Repeats of a request get their answers in order, and HAR promises none.
 	if !slices.ContainsFunc(s.calls, func(c *call) bool { return c.started.IsZero() }) {
 		slices.SortStableFunc(s.calls, func(a, b *call) int { return a.started.Compare(b.started) })
+	} else if slices.ContainsFunc(log.Entries, func(e harEntry) bool { return e.Started != "" }) {
+		s.notes.add("a startedDateTime is missing or unreadable, so the calls keep the order of the file")
 	}
 	return s, nil
 }
@@ -266,7 +268,7 @@ func decodeBase64(text string) ([]byte, error) {
 // parseTime returns the zero time for a text that is not ISO 8601.
 func parseTime(text string) time.Time {
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05"} {
-		if t, err := time.Parse(layout, text); err == nil {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
 			return t
 		}
 	}

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -25,7 +24,7 @@ type instance struct {
 		Env  map[string]string
 	}
 	Result *struct {
-		ExitCode        int `json:"exit_code"`
+		ExitCode        number `json:"exit_code"`
 		Signal          string
 		Stdout, Stderr  instanceBody
 		StdoutTruncated bool `json:"stdout_truncated"`
@@ -78,10 +77,6 @@ func readInstance(data []byte) (*source, error) {
 	s := &source{format: "CodeInstances", started: parseTime(file.Created), env: file.Command.Env}
 	s.program = file.program(&s.notes)
 	for i, in := range file.Calls {
-		if cmp.Or(in.Kind, "http") != "http" {
-			s.notes.add("left out: not an HTTP call", i+1)
-			continue
-		}
 		c, err := in.call(s.started)
 		if err != nil {
 			return nil, fmt.Errorf("call %d: %w", i+1, err)
@@ -104,9 +99,9 @@ func (file *instance) program(notes *notes) *tape.Event {
 	for _, arg := range file.Command.Argv {
 		asked.Attrs.Add(view.AttrArg, arg)
 	}
-	code := result.ExitCode
-	if number, ok := signalNumbers[result.Signal]; ok {
-		code = 128 + number // as a shell, and retake, report it
+	code := int(result.ExitCode)
+	if signal, ok := signalNumbers[result.Signal]; ok {
+		code = 128 + signal // as a shell, and retake, report it
 	}
 	if result.Signal != "" {
 		notes.add("a signal ended the program, which a replay will not send")
@@ -123,6 +118,9 @@ func (file *instance) program(notes *notes) *tape.Event {
 }
 
 func (in instanceCall) call(start time.Time) (*call, error) {
+	if in.Kind != "http" {
+		return nil, fmt.Errorf("its kind is %.20q, and the format has only http", in.Kind)
+	}
 	if in.Request == nil || in.Request.Method == "" || in.Request.URL == "" {
 		return nil, errors.New("it has no method and URL")
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,8 @@ import (
 // A nothingSelected is the error for a file of which no call is wanted.
 type nothingSelected struct{ error }
 
+var methodToken = regexp.MustCompile(`^[A-Za-z][\w-]*$`)
+
 // fill adds the wanted calls to t, masked, and returns them in the same order.
 func (s *source) fill(t *tape.Tape, o Options) ([]*call, error) {
 	kind := view.HTTP
@@ -32,6 +35,9 @@ func (s *source) fill(t *tape.Tape, o Options) ([]*call, error) {
 	var kept []*call
 	otherHosts := map[string]bool{}
 	for _, c := range s.calls {
+		if c.method = strings.TrimSpace(c.method); !methodToken.MatchString(c.method) {
+			return nil, fmt.Errorf("call %d: %.20q is not an HTTP method", c.number, c.method)
+		}
 		u := c.target()
 		if u == nil {
 			s.notes.add("left out: not a valid HTTP URL", c.number)
