@@ -6,6 +6,7 @@ import (
 	"github.com/retake/retake/compare"
 	"github.com/retake/retake/internal/rule"
 	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/verdict"
 	"github.com/retake/retake/internal/view"
 )
 
@@ -18,6 +19,7 @@ type config struct {
 	global      bool
 	virtualTime bool
 	inBubble    bool
+	amend       func(*verdict.Case) // completes the result before it is reported
 }
 
 func newConfig(opts []Option) config {

@@ -102,6 +102,9 @@ func start(t testing.TB, c config) *Session {
 		if c.inBubble {
 			result.LatencyMS = 0 // there is no real clock to measure by
 		}
+		if c.amend != nil {
+			c.amend(&result)
+		}
 		return r.report(result, failed)
 	}
 	t.Cleanup(func() {

@@ -1,0 +1,126 @@
+// Package inbound holds what record.NewHandler, replay.Handler and the command
+// share about a service's cases: how a folder of them is read, how a request
+// is rebuilt and a response captured, and how the command talks to a service
+// that is replaying.
+package inbound
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/retake/retake/internal/httpmsg"
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
+)
+
+// AttrOperation is the attribute of a file that names its operation.
+const AttrOperation = "operation"
+
+// A Case sums up one file. It holds none of the bodies.
+type Case struct {
+	ID        string // the slash-separated path below the folder
+	Path      string
+	Operation string
+	Started   time.Time
+	Status    int
+	// Err says why the file cannot be replayed. Only ID and Path are then set.
+	Err error
+}
+
+// Scan reads the cases in a folder, or the one case that root names, one at a
+// time. It adds the calls that issued tokens to tokens, which may be nil.
+func Scan(root string, tokens *Tokens) ([]Case, error) {
+	paths, err := tape.Find(root)
+	if err != nil {
+		return nil, err
+	}
+	cases := make([]Case, len(paths))
+	operations := map[string]string{} // one copy of each name
+	for i, path := range paths {
+		id, err := filepath.Rel(root, path)
+		if err != nil || id == "." {
+			id = filepath.Base(path)
+		}
+		c := &cases[i]
+		c.ID, c.Path = filepath.ToSlash(id), path
+		c.Err = c.read(tokens)
+		if _, seen := operations[c.Operation]; !seen {
+			operations[c.Operation] = strings.Clone(c.Operation)
+		}
+		c.Operation = operations[c.Operation]
+	}
+	return cases, nil
+}
+
+func (c *Case) read(tokens *Tokens) error {
+	t, err := session.Load(c.Path)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	if len(t.Events) == 0 || t.Events[0].Kind != view.Inbound {
+		return fmt.Errorf("%s is not a case, because it does not start with an inbound request; move it out of the folder", c.Path)
+	}
+	if c.Started, err = session.Started(t); err != nil {
+		return err
+	}
+	e := t.Events[0]
+	c.Operation, c.Status = cmp.Or(t.Attrs.Get(AttrOperation), Route(e)), Status(e)
+	if tokens != nil {
+		tokens.add(t)
+	}
+	return nil
+}
+
+// Status returns the status of an inbound event. A panic counts as 500.
+func Status(e *tape.Event) int {
+	p := e.Part(view.Response)
+	if p == nil {
+		return http.StatusInternalServerError
+	}
+	_, code, _, _ := httpmsg.Status(p.Title) // session.Load has checked it
+	return code
+}
+
+// identifier matches a segment of a path that is a number, a UUID or a key.
+var identifier = regexp.MustCompile(`^(\d+|[[:xdigit:]-]{16,}|(.*\d){4}.*)$`)
+
+// Route names the operation of a request that no pattern matched: its method
+// and path, with {id} for what looks like an identifier.
+func Route(e *tape.Event) string {
+	method, target := splitTitle(e.Request().Title)
+	segments := strings.Split(target.path, "/")
+	for i, segment := range segments {
+		if identifier.MatchString(segment) || redact.Contains(segment) {
+			segments[i] = "{id}"
+		}
+	}
+	return method + " " + strings.Join(segments, "/")
+}
+
+// A target is what a request asks for, still escaped.
+type target struct {
+	host, path string
+	query      string // with its question mark
+}
+
+// splitTitle takes the origin form that a server sees, and the absolute form of
+// an imported request.
+func splitTitle(title string) (method string, t target) {
+	method, t.path, _ = strings.Cut(title, " ")
+	if i := strings.IndexByte(t.path, '?'); i >= 0 {
+		t.path, t.query = t.path[:i], t.path[i:]
+	}
+	if scheme, rest, ok := strings.Cut(t.path, "://"); ok && !strings.Contains(scheme, "/") {
+		t.host, t.path, _ = strings.Cut(rest, "/")
+		t.host, t.path = t.host[strings.LastIndexByte(t.host, '@')+1:], "/"+t.path
+	}
+	return method, t
+}

@@ -1,0 +1,224 @@
+package inbound
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/retake/retake/internal/httpmsg"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
+)
+
+// Bounds on what a Service holds for a command that may never ask for it.
+const (
+	maxRuns     = 4096
+	maxSubjects = 50
+)
+
+// A Service is the service's side of the protocol: it runs a handler with its
+// dependencies answered from the case that each request names.
+type Service struct {
+	dir     string
+	next    http.Handler
+	config  session.Config
+	folder  atomic.Pointer[folder]
+	release func()
+
+	mu           sync.Mutex
+	runs         map[string]*run
+	recent       [maxRuns]string // a ring of the keys of runs
+	started      int
+	strays, late map[string]int
+}
+
+type folder struct {
+	paths  map[string]string // by digest
+	tokens Tokens
+}
+
+type run struct {
+	done   chan struct{}
+	result Result
+}
+
+// NewService reads the cases in dir. Until Close, the process refuses wrapped
+// calls that have no case.
+func NewService(dir string, next http.Handler, cfg session.Config) (*Service, error) {
+	s := &Service{dir: dir, next: next, config: cfg, runs: map[string]*run{}}
+	s.config.Mode, s.config.Unguarded = session.Replay, true
+	s.config.OnLate = func(subject string) { s.count(&s.late, subject) }
+	if err := s.read(); err != nil {
+		return nil, err
+	}
+	s.release = session.Guard(true, func(subject string) { s.count(&s.strays, subject) })
+	return s, nil
+}
+
+// Close stops refusing calls.
+func (s *Service) Close() { s.release() }
+
+func (s *Service) read() error {
+	f := &folder{paths: map[string]string{}}
+	cases, err := Scan(s.dir, &f.tokens)
+	if err != nil {
+		return fmt.Errorf("%s=%s needs the cases: %w", session.EnvMode, session.Replay, err)
+	}
+	for _, c := range cases {
+		// The command reports a broken file, from its own copy.
+		if digest, err := tape.Digest(c.Path); err == nil && c.Err == nil {
+			f.paths[digest] = c.Path
+		}
+	}
+	s.folder.Store(f)
+	return nil
+}
+
+func (s *Service) count(counts *map[string]int, subject string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if *counts == nil {
+		*counts = map[string]int{}
+	}
+	if len(*counts) >= maxSubjects && (*counts)[subject] == 0 {
+		subject = "other calls"
+	}
+	(*counts)[subject]++
+}
+
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	text := r.Header.Get(Header)
+	if text == "" {
+		s.next.ServeHTTP(w, r) // a health check, say; its calls are refused
+		return
+	}
+	w.Header().Set(Header, Message{Do: Served}.String())
+	m, err := ParseMessage(text)
+	switch {
+	case err != nil:
+	case m.Do == Hello:
+		if err = s.read(); err == nil {
+			s.answer(w, Result{})
+		}
+	case m.Do == Serve:
+		err = s.serve(w, r, m)
+	case m.Do == Collect:
+		err = s.collect(w, r, m.Run)
+	default:
+		err = fmt.Errorf("the service does not know the request %q; upgrade its retake", m.Do)
+	}
+	if err != nil {
+		w.Header().Set(Header, Message{Do: Refused, Why: err.Error()}.String())
+		http.Error(w, "retake: "+err.Error(), http.StatusConflict)
+	}
+}
+
+func (s *Service) answer(w http.ResponseWriter, result Result) {
+	s.mu.Lock()
+	result.Strays, result.Late, s.strays, s.late = s.strays, s.late, nil, nil
+	s.mu.Unlock()
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	_ = json.NewEncoder(w).Encode(result) // the command reports a result that is cut off
+}
+
+func (s *Service) open(digest string) (*session.Session, error) {
+	f, cfg := s.folder.Load(), s.config
+	if cfg.Path = f.paths[digest]; cfg.Path == "" {
+		return nil, fmt.Errorf("the service has no such case in %s; give it the same cases as the command", s.dir)
+	}
+	if now, err := tape.Digest(cfg.Path); err != nil || now != digest {
+		return nil, cmp.Or(err, fmt.Errorf("%s has changed since the service read it; run the command again", cfg.Path))
+	}
+	core, err := session.Open(f.tokens.Configure(cfg))
+	if err == nil {
+		f.tokens.Expect(core)
+	}
+	return core, err
+}
+
+func (s *Service) serve(w http.ResponseWriter, r *http.Request, m Message) error {
+	core, err := s.open(m.Case)
+	if err != nil {
+		return err
+	}
+	recorded := core.Recorded(view.Inbound)
+	inner := r.WithContext(session.With(r.Context(), core))
+	inner.Header, inner.Host = r.Header.Clone(), cmp.Or(m.Host, r.Host)
+	inner.Header.Del(Header)
+	Arrive(inner, recorded.Request())
+	defer HandBack(r, inner)
+	if m.Run == "" {
+		defer core.Discard()
+		s.next.ServeHTTP(w, inner)
+		return nil
+	}
+	// This teaches the session the credentials that the command put in.
+	if _, err := core.Masker().Mask(tape.NewEvent(view.Inbound, httpmsg.RequestPart(inner)), core.Store()); err != nil {
+		core.Discard()
+		return err
+	}
+	run := s.begin(m.Run)
+	defer func() {
+		value := recover()
+		if value != nil {
+			p := PanicPart(value)
+			run.result.Panic = &Panic{core.Masker().Text(p.Title), p.Attrs.Get(view.AttrType)}
+		}
+		core.Stop()
+		go func() { // judging is no part of the latency
+			core.Pass(recorded) // the command compares the response
+			run.result.Case = core.Close(true)
+			close(run.done)
+		}()
+		if value != nil {
+			panic(value)
+		}
+	}()
+	s.next.ServeHTTP(w, inner)
+	return nil
+}
+
+func (s *Service) begin(id string) *run {
+	r := &run{done: make(chan struct{})}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	oldest := &s.recent[s.started%maxRuns]
+	delete(s.runs, *oldest)
+	*oldest, s.runs[id] = id, r
+	s.started++
+	return r
+}
+
+func (s *Service) collect(w http.ResponseWriter, r *http.Request, id string) error {
+	s.mu.Lock()
+	run := s.runs[id]
+	delete(s.runs, id)
+	s.mu.Unlock()
+	if run == nil {
+		return errors.New("the service has no result for this request; if there are several instances, replay against one")
+	}
+	select {
+	case <-run.done:
+		s.answer(w, run.result)
+		return nil
+	case <-r.Context().Done():
+		return r.Context().Err()
+	}
+}
+
+// HandBack gives r what a handler left on inner, its copy: the pattern, which
+// outer middleware reads, and the form, whose files the server removes.
+func HandBack(r, inner *http.Request) {
+	if r.Pattern != inner.Pattern {
+		r.Pattern = inner.Pattern
+	}
+	if r.MultipartForm != inner.MultipartForm {
+		r.MultipartForm = inner.MultipartForm
+	}
+}

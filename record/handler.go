@@ -1,0 +1,128 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"sync"
+
+	"github.com/retake/retake/internal/inbound"
+	"github.com/retake/retake/internal/policy"
+	"github.com/retake/retake/internal/session"
+)
+
+const (
+	defaultMaxBody = 1 << 20
+	defaultMaxDisk = 1 << 30
+)
+
+// A Handler records the requests that it passes on, one case to a file.
+type Handler struct {
+	next  http.Handler
+	close func() error
+	// replaying is set under RETAKE_MODE=replay, and then none of the rest is.
+	replaying *inbound.Service
+
+	config  session.Config
+	sampler *sampler
+	queue   *queue
+	folder  *folder
+	losses  *losses
+}
+
+// NewHandler returns a handler that calls next and records cases in dir. A case
+// is a request, its response, and the calls made with the request's context
+// through transport.Wrap, sqlhook.Wrap and the hooks. The record section of
+// retake.yaml and the options choose which requests are recorded.
+//
+// Recording never fails a request or waits for the disk. What cannot be kept is
+// dropped and counted; see [OnLoss]. Only the process's user can read the files.
+//
+// In a process started with RETAKE_MODE=replay, the handler records nothing. It
+// answers those calls from the cases in dir, for "retake replay DIR
+// --test-against URL", and refuses any other wrapped call. Make it the
+// outermost handler, so that the command can reach it.
+func NewHandler(dir string, next http.Handler, opts ...Option) (*Handler, error) {
+	if dir == "" || next == nil {
+		return nil, errors.New("record.NewHandler needs a folder and a handler")
+	}
+	if _, err := session.ModeFromEnv(); err != nil {
+		return nil, err
+	}
+	p, err := policy.Load(".")
+	if err != nil {
+		return nil, err
+	}
+	c := config{Record: p.Record}.with(opts)
+	maxBody, maxCases, maxDisk := valueOr(c.MaxBody, defaultMaxBody), valueOr(c.MaxCases, unlimited), valueOr(c.MaxDisk, defaultMaxDisk)
+	c.require(maxBody > 0, "the cap on a body is %d, and must be at least 1 byte", maxBody)
+	c.require(maxCases >= 0 && maxDisk >= 0, "the caps on cases and disk cannot be negative")
+	if c.err != nil {
+		return nil, c.err
+	}
+	h := &Handler{next: next, config: session.Config{Mode: session.Record, Unguarded: true, Secrets: c.secrets}.WithPolicy(p)}
+	// A bad path is better found now than by each request.
+	trial, err := session.Open(h.config)
+	if err != nil {
+		return nil, err
+	}
+	trial.Discard()
+
+	if os.Getenv(session.EnvMode) == string(session.Replay) {
+		if h.replaying, err = inbound.NewService(dir, next, h.config); err != nil {
+			return nil, err
+		}
+		h.close = func() error { h.replaying.Close(); return nil }
+		return h, nil
+	}
+	if h.folder, err = openFolder(dir, maxCases, maxDisk); err != nil {
+		return nil, fmt.Errorf("cannot record cases in %s: %w", dir, err)
+	}
+	h.config.MaxBody, h.config.Rules = maxBody, nil // rules are for replay
+	h.sampler, h.queue, h.losses = newSampler(c, next), newQueue(), newLosses(c.onLoss)
+	release := session.Guard(false, func(subject string) { h.losses.add(noCase, subject) })
+	h.close = sync.OnceValue(func() error {
+		for range h.queue.drain() {
+			h.losses.add(afterClose, "a request that was still being served")
+		}
+		release()
+		return h.losses.close()
+	})
+	return h, nil
+}
+
+func valueOr[T any](p *T, otherwise T) T {
+	if p == nil {
+		return otherwise
+	}
+	return *p
+}
+
+// ServeHTTP implements [http.Handler].
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if session.Carried(r.Context()) { // by replay.Handler, or by another Handler
+		h.next.ServeHTTP(w, r)
+		return
+	}
+	if h.replaying != nil {
+		h.replaying.ServeHTTP(w, r)
+		return
+	}
+	if x := h.begin(r); x != nil {
+		x.serve(w, r)
+		return
+	}
+	// The calls of a request that is not sampled are no strays.
+	inner := r.WithContext(session.Handled(r.Context()))
+	defer inbound.HandBack(r, inner)
+	h.next.ServeHTTP(w, inner)
+}
+
+// Close stops recording and waits until the finished cases are written. Call it
+// after [http.Server.Shutdown]: a request that is still being served has two
+// seconds to end, or its case is dropped. Later requests are served unrecorded.
+//
+// The error counts the cases lost to a full queue or a failed write, and the
+// calls that had no case or came late. Reaching a cap is no error.
+func (h *Handler) Close() error { return h.close() }

@@ -1,0 +1,82 @@
+package record
+
+import (
+	"sync"
+	"time"
+)
+
+// Bounds on what a Handler holds in memory.
+const (
+	maxOpen        = 4096     // cases being captured or waiting to be written
+	maxQueuedBytes = 64 << 20 // of those waiting
+	writers        = 4
+	closeGrace     = 2 * time.Second
+)
+
+// A queue admits cases while there is room, and writes them off the request path.
+type queue struct {
+	turns   chan struct{} // one for each case being written
+	writing sync.WaitGroup
+
+	mu              sync.Mutex
+	serving, queued int
+	bytes           int64
+	idle            chan struct{} // set by drain, and closed when serving reaches 0
+	drained         bool
+}
+
+func newQueue() *queue { return &queue{turns: make(chan struct{}, writers)} }
+
+// admit makes room for a case. Unless it fails, leave must follow.
+func (q *queue) admit() (ok, closed bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if closed = q.idle != nil; closed || q.serving+q.queued >= maxOpen {
+		return false, closed
+	}
+	q.serving++
+	return true, false
+}
+
+// leave ends the request of an admitted case, and has write, if it is not nil,
+// called in the background. That is given a function that waits for its turn.
+// leave reports false if there is no room for size more bytes, or drain has
+// given up on the case.
+func (q *queue) leave(size int64, write func(awaitTurn func())) (ok, closed bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.serving--; q.serving == 0 && q.idle != nil {
+		close(q.idle)
+	}
+	if write == nil || q.drained || q.queued > 0 && q.bytes+size > maxQueuedBytes {
+		return false, q.drained
+	}
+	q.queued, q.bytes = q.queued+1, q.bytes+size
+	q.writing.Go(func() {
+		write(func() { q.turns <- struct{}{} })
+		<-q.turns
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.queued, q.bytes = q.queued-1, q.bytes-size
+	})
+	return true, false
+}
+
+// drain admits no more, and waits for the writes. It returns how many requests
+// it gave up on.
+func (q *queue) drain() (abandoned int) {
+	q.mu.Lock()
+	if q.idle = make(chan struct{}); q.serving == 0 {
+		close(q.idle)
+	}
+	q.mu.Unlock()
+	select {
+	case <-q.idle:
+	case <-time.After(closeGrace):
+	}
+	q.mu.Lock()
+	q.drained, abandoned = true, q.serving
+	q.mu.Unlock()
+	q.writing.Wait()
+	return abandoned
+}

@@ -1,0 +1,170 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/felixge/httpsnoop"
+
+	"github.com/retake/retake/internal/inbound"
+	"github.com/retake/retake/internal/printable"
+	"github.com/retake/retake/internal/rule"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/internal/view"
+)
+
+// Handler replays each case that record.NewHandler wrote below dir, in a
+// subtest. It gives the recorded request to a handler fresh from newHandler,
+// answers that handler's dependencies from the case, and fails if the response
+// or any call differs. If there is no case, the test fails.
+//
+// RETAKE_MODE=accept takes the new responses and requests as right, and add
+// records new calls from the real dependencies. A test cannot record real
+// traffic again, so under RETAKE_MODE=record the cases are only replayed.
+func Handler(t *testing.T, dir string, newHandler func(*Session) http.Handler, opts ...Option) {
+	t.Helper()
+	c := newConfig(opts)
+	if c.Mode = modeOf(t); c.Mode == session.Record {
+		t.Logf("retake: the cases in %s are replayed, not recorded: only record.NewHandler makes them", dir)
+		c.Mode = session.Replay
+	}
+	showToTestCache(dir)
+	var tokens inbound.Tokens
+	cases, err := inbound.Scan(dir, &tokens)
+	if err == nil && len(cases) == 0 {
+		err = fmt.Errorf("there is no case in %s", dir)
+	}
+	if err != nil {
+		newReporter(t, c.Mode).fatal("", fmt.Errorf("%w\nRecord cases with record.NewHandler, and copy them there.", err)) //nolint:staticcheck // the second line is advice
+	}
+	c.Config = tokens.Configure(c.Config)
+	for _, one := range cases {
+		t.Run(strings.TrimSuffix(one.ID, extension), func(t *testing.T) {
+			t.Helper()
+			replayCase(t, c, one, func(s *Session) http.Handler {
+				tokens.Expect(s.core)
+				return newHandler(s)
+			})
+		})
+	}
+}
+
+// Set gives a field of each request in [Handler] a value, so that a masked
+// credential can pass the service's own check:
+//
+//	replay.Set("$.request.header.Authorization", "Bearer "+testToken)
+//
+// A header or query parameter is added if the case lacks it; a field of a JSON
+// or form body is only replaced. A case that was answered 401 keeps the
+// credentials it had. The value is masked in messages.
+func Set(path, value string) Option {
+	return Option{func(c *config) { c.Rules = append(c.Rules, rule.Assign(path, value)) }}
+}
+
+func replayCase(t *testing.T, c config, one inbound.Case, newHandler func(*Session) http.Handler) {
+	t.Helper()
+	if one.Err != nil {
+		newReporter(t, c.Mode).fatal(one.Path, one.Err)
+	}
+	var sent *inbound.Request
+	status, name := 0, t.Name()
+	c.Path = one.Path
+	c.amend = func(result *verdict.Case) { inbound.Explain(result, one, sent, status) }
+	c.Command = func(mode session.Mode) string {
+		if mode == session.Record {
+			return "record this request again with record.NewHandler, and delete this case"
+		}
+		return testCommand(mode, name)
+	}
+	if info, err := os.Stat(one.Path); err == nil && c.Mode.Writes() {
+		t.Cleanup(func() { // a private case stays private
+			if err := os.Chmod(one.Path, info.Mode()); err != nil {
+				t.Errorf("retake: %v", err)
+			}
+		})
+	}
+	run := func(t *testing.T, s *Session) {
+		t.Helper()
+		var err error
+		if sent, err = inbound.Prepare(s.core); err == nil {
+			status, err = serve(t, s, newHandler(s), sent)
+		}
+		if err != nil {
+			s.core.Abandon(err)
+		}
+		_ = s.Close() // it tells t
+	}
+	if c.virtualTime && !c.Mode.Dials() {
+		runInBubble(t, run, c)
+	} else {
+		run(t, start(t, c))
+	}
+}
+
+// serve runs h as a server would, hands the session its answer and returns the status.
+func serve(t *testing.T, s *Session, h http.Handler, sent *inbound.Request) (int, error) {
+	t.Helper()
+	if h == nil {
+		return 0, errors.New("the function given to replay.Handler returned no handler")
+	}
+	r, err := sent.To("http://localhost")
+	if err != nil {
+		return 0, err
+	}
+	recorded := s.core.Recorded(view.Inbound)
+	r.URL.Scheme, r.URL.Host, r.GetBody = "", "", nil
+	r.Host, r.RequestURI, r.RemoteAddr = sent.Host(), r.URL.RequestURI(), "127.0.0.1:49152"
+	inbound.Arrive(r, recorded.Request())
+	ctx, cancel := context.WithCancel(context.WithValue(s.ctx, http.ServerContextKey, &http.Server{Handler: h}))
+	defer cancel()
+	r = r.WithContext(ctx)
+
+	capture := inbound.Capture{Method: r.Method, Store: s.core.Store()}
+	answer := &tape.Event{}
+	panicked, stack := recovered(func() { h.ServeHTTP(capture.Wrap(nowhere{http.Header{}}, httpsnoop.Hooks{}), r) })
+	if panicked != nil {
+		answer.Parts = []tape.Part{inbound.PanicPart(panicked)}
+	} else if answer.Parts, err = capture.Parts(); err != nil {
+		return 0, err
+	}
+	err = inbound.Produce(s.core, answer.Parts)
+	s.core.Stop()
+	if panicked != nil && recorded.Part(view.Error) == nil {
+		t.Logf("the handler panicked:\n%s", printable.Text(string(stack)))
+	}
+	if r.MultipartForm != nil {
+		err = errors.Join(err, r.MultipartForm.RemoveAll())
+	}
+	return inbound.Status(answer), err
+}
+
+func recovered(f func()) (value any, stack []byte) {
+	defer func() {
+		if value = recover(); value != nil {
+			stack = debug.Stack()
+		}
+	}()
+	f()
+	return nil, nil
+}
+
+// nowhere is a connection with no client. Unlike httptest's recorder it keeps
+// no body, and takes the calls of [http.ResponseController].
+type nowhere struct{ header http.Header }
+
+func (w nowhere) Header() http.Header            { return w.header }
+func (nowhere) Write(p []byte) (int, error)      { return len(p), nil }
+func (nowhere) WriteHeader(int)                  {}
+func (nowhere) Flush()                           {}
+func (nowhere) SetReadDeadline(time.Time) error  { return nil }
+func (nowhere) SetWriteDeadline(time.Time) error { return nil }
+func (nowhere) EnableFullDuplex() error          { return nil }
