@@ -109,12 +109,20 @@ type process struct {
 
 // request returns the program's event, with what it is given.
 func (p *process) request() (*tape.Event, error) {
-	learnEnvironment(p.s.Masker())
-	for _, arg := range argAttrs(p.s.Masker(), p.Launch) {
-		p.s.Masker().Text(arg.Value) // a message may repeat this command
+	masker := p.s.Masker()
+	for _, pair := range os.Environ() { // not recorded, but the program may print it
+		name, value, _ := strings.Cut(pair, "=")
+		masker.LearnVariable(name, value)
+	}
+	for _, arg := range masker.MaskFlags(p.Launch) {
+		masker.Text(arg) // a message may repeat this command
 	}
 	if p.Args != nil {
-		return tape.NewEvent(view.Program, tape.Part{Attrs: argAttrs(p.s.Masker(), p.Args)}), nil
+		var request tape.Part
+		for _, arg := range masker.MaskFlags(p.Args) {
+			request.Attrs.Add(view.AttrArg, arg)
+		}
+		return tape.NewEvent(view.Program, request), nil
 	}
 	var err error
 	if p.recorded, err = Event(p.Config.Path, p.s.Recorded(view.Program)); err != nil {

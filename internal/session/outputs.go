@@ -76,7 +76,9 @@ func (s *Session) judgeOutputs(passed bool) {
 		}
 	}
 	for _, en := range s.entries {
-		if isOutput(en.event.Kind) && en.uses == 0 && s.cfg.Mode != Accept && (!derailed || len(s.findings.list) == 0) {
+		// A program's recording can be opened for its calls alone.
+		expected := isOutput(en.event.Kind) && en.event.Kind != view.Program
+		if expected && en.uses == 0 && s.cfg.Mode != Accept && (!derailed || len(s.findings.list) == 0) {
 			subject := view.Subject(en.event)
 			s.add(&s.findings, subject, verdict.Finding{
 				Kind: verdict.ChangedOutput, Subject: subject, File: s.cfg.Path, Line: en.line(),

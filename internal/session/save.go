@@ -151,7 +151,7 @@ func (s *Session) saveAmended() error {
 			kept = append(kept, replaced[en])
 		case en.lent != nil && en.uses == 0:
 			kept = append(kept, withRequest(e, en.lent.asked))
-		case !isOutput(e.Kind) && !s.isMissing(en):
+		case e.Kind == view.Program, !isOutput(e.Kind) && !s.isMissing(en):
 			kept = append(kept, e)
 		}
 	}

@@ -145,32 +145,15 @@ func (s *source) mask(t *tape.Tape, rules redact.Rules) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.env)) {
-		if value := s.env[name]; isSecretName(name) {
-			masker.Learn(name, value)
-		} else {
-			masker.Text(value) // for the password in a URL
-		}
+		masker.LearnVariable(name, s.env[name])
 	}
 	if s.program != nil {
-		maskFlagValues(masker, s.program.Request().Attrs)
-	}
-	return masker.Seal(t)
-}
-
-// maskFlagValues masks the x of "--token x". The masker knows only "--token=x".
-func maskFlagValues(masker *redact.Masker, args tape.Fields) {
-	for i := 1; i < len(args); i++ {
-		flag, value := args[i-1].Value, args[i].Value
-		if strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") && !strings.HasPrefix(value, "-") && isSecretName(flag) {
-			masker.Register(flag, value)
-			args[i].Value = redact.Named(flag)
+		args := s.program.Request().Attrs
+		for i, arg := range masker.MaskFlags(args.Values(view.AttrArg)) {
+			args[i].Value = arg
 		}
 	}
-}
-
-func isSecretName(name string) bool {
-	probe, _ := redact.New(redact.Rules{}) // with no paths there is no error
-	return redact.Contains(probe.Text(name + "=probe"))
+	return masker.Seal(t)
 }
 
 // asCase returns a tape of one of t's inbound events, and its operation. The

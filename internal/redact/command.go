@@ -1,0 +1,31 @@
+package redact
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// LearnVariable has the secret in an environment variable masked, if it holds
+// one: by its name, or as the password in a URL.
+func (m *Masker) LearnVariable(name, value string) {
+	if classify(name) >= secretList && !filepath.IsAbs(value) {
+		m.Learn(name, value)
+	} else if strings.Contains(value, "://") {
+		m.Text(value)
+	}
+}
+
+// MaskFlags returns a command line with the x of "--token x" masked, now and
+// wherever it appears. The form "--token=x" is masked like any other text.
+func (m *Masker) MaskFlags(args []string) []string {
+	masked := slices.Clone(args)
+	for i := 1; i < len(args); i++ {
+		flag, value := args[i-1], args[i]
+		if strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") && !strings.HasPrefix(value, "-") && classify(flag) >= secretList {
+			m.Register(flag, value)
+			masked[i] = Named(flag)
+		}
+	}
+	return masked
+}
