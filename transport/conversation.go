@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/retake/retake/internal/httpmsg"
 	"github.com/retake/retake/internal/redact"
 	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/tape"
@@ -32,29 +33,35 @@ type conversation struct {
 	ctx    context.Context // ends when the conversation is closed
 	cancel context.CancelCauseFunc
 	wake   chan struct{}
+	// listening is closed when a request's body has been taken. It is nil after a 101.
+	listening chan struct{}
+	caughtUp  chan struct{} // told when the program owes nothing more
+	// deaf is set if the server finished its answer and never heard the upload
+	// out. How much more the program gets to send is then up to chance.
+	deaf bool
 
 	// Owned by the reader.
-	current  chunks
+	current  httpmsg.Reads
 	received int // index of the last part played
 
 	mu      sync.Mutex
 	decoder *websocket.Decoder // nil for plain bytes
-	pongs   [][]byte
-	awaited int // index of the next "sent" part, or len(e.Parts)
-	count   int // of the "sent" parts before it
+	replies [][]byte           // frames that are not in the recording: pongs, and the echo of a close
+	awaited int                // index of the next "sent" part, or len(e.Parts)
+	count   int                // of the "sent" parts before it
 	pending tape.Buffer
-	writes  int // in pending
+	writes  int   // in pending
+	unsent  error // set if the program stopped before it had sent everything
 }
 
 func newConversation(ctx context.Context, s *session.Session, e *tape.Event, req *http.Request, resp *http.Response) *conversation {
-	c := &conversation{s: s, e: e, resp: resp, wake: make(chan struct{}, 1), pending: tape.Buffer{Store: s.Store()}}
+	c := &conversation{s: s, e: e, resp: resp, wake: make(chan struct{}, 1), caughtUp: make(chan struct{}, 1), pending: tape.Buffer{Store: s.Store()}}
 	c.ctx, c.cancel = context.WithCancelCause(ctx)
 	if isWebSocket(resp) {
 		c.decoder = &websocket.Decoder{}
 		resp.Header.Set("Sec-WebSocket-Accept", websocket.Accept(req.Header.Get("Sec-WebSocket-Key")))
 	}
 	c.awaited = c.after(0, view.Sent)
-	s.OnEnd(c.end)
 	return c
 }
 
@@ -67,47 +74,82 @@ func (c *conversation) after(i int, names ...string) int {
 
 // listenTo takes what the program sends from a request's body.
 func (c *conversation) listenTo(body io.ReadCloser) {
-	if body == nil { // it has been sent whole, and was not kept
-		c.awaited = len(c.e.Parts)
-		return
-	}
-	context.AfterFunc(c.ctx, func() { _ = body.Close() })
+	c.listening = make(chan struct{})
+	c.deaf = !slices.ContainsFunc(c.e.Parts, isEnd(view.Sent)) && (c.resp.ContentLength >= 0 || slices.ContainsFunc(c.e.Parts, isEnd(view.Received)))
+	closeBody := sync.OnceFunc(func() { _ = body.Close() })
+	context.AfterFunc(c.ctx, closeBody)
 	go func() {
-		defer body.Close()
-		if _, err := io.Copy(struct{ io.Writer }{c}, body); err == nil {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.flush()
-			c.check(tape.Part{Name: view.Sent, Title: titleEnd})
+		defer close(c.listening)
+		defer closeBody()
+		if _, err := io.Copy(writerFunc(c.take), body); err == nil {
+			_ = c.CloseWrite() // it cannot fail
 		}
 	}()
+}
+
+func isEnd(side string) func(tape.Part) bool {
+	return func(p tape.Part) bool { return p.Name == side && p.Title == titleEnd }
+}
+
+// CloseWrite ends the program's side.
+func (c *conversation) CloseWrite() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.flush()
+	c.check(tape.Part{Name: view.Sent, Title: titleEnd})
+	return nil
 }
 
 func (c *conversation) Write(p []byte) (int, error) {
 	if err := contextError(c.ctx); err != nil {
 		return 0, err
 	}
+	return c.take(p)
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
+
+func (c *conversation) take(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.deaf && c.awaited == len(c.e.Parts) {
+		return 0, io.ErrClosedPipe
+	}
 	if c.decoder == nil {
 		c.takeBytes(p)
 		return len(p), nil
 	}
-	for _, m := range c.decoder.Decode(p) {
+	messages, err := c.decoder.Decode(p)
+	for _, m := range messages {
+		sent := tape.Part{Name: view.Sent, Title: m.Type, Body: tape.Bytes(m.Data)}
 		if m.Type == websocket.Ping {
-			c.pongs = append(c.pongs, websocket.Message{Type: websocket.Pong, Data: m.Data}.Frame())
-			c.signal()
-		} else if !m.IsKeepAlive() {
-			c.check(tape.Part{Name: view.Sent, Title: m.Type, Body: tape.Bytes(m.Data)})
+			c.reply(websocket.Message{Type: websocket.Pong, Data: m.Data})
+		} else if isFarewell(&sent) && (c.owes() || c.awaited == len(c.e.Parts)) {
+			c.reply(m) // the recording has no answer to this close
+		}
+		if !m.IsKeepAlive() {
+			c.check(sent)
 		}
 	}
-	return len(p), nil
+	return len(p), err
+}
+
+func (c *conversation) reply(m websocket.Message) {
+	c.replies = append(c.replies, m.Frame())
+	notify(c.wake)
+}
+
+// owes reports whether the program has yet to send something that it must.
+func (c *conversation) owes() bool {
+	return c.awaited < len(c.e.Parts) && !isFarewell(&c.e.Parts[c.awaited])
 }
 
 // takeBytes cuts a stream into parts as long as the recorded ones. Where a
 // secret was masked the length is not known, and it counts writes instead.
 func (c *conversation) takeBytes(p []byte) {
-	for len(p) > 0 {
+	for len(p) > 0 && (!c.deaf || c.awaited < len(c.e.Parts)) {
 		n, complete := len(p), true
 		if c.awaited < len(c.e.Parts) && c.e.Parts[c.awaited].Title != titleEnd {
 			recorded := c.e.Parts[c.awaited].Body
@@ -145,10 +187,15 @@ func isFarewell(p *tape.Part) bool {
 
 func (c *conversation) check(sent tape.Part) {
 	switch {
-	case c.awaited < len(c.e.Parts):
+	case isFarewell(&sent) && c.owes():
+		c.unsent = c.reportUnsent()
+		notify(c.wake)
+	case c.awaited < len(c.e.Parts) && (c.owes() || isFarewell(&sent)):
 		c.s.CheckSent(c.e, c.awaited, c.count, sent)
 		c.awaited, c.count = c.after(c.awaited, view.Sent), c.count+1
-		c.signal()
+		if notify(c.wake); !c.owes() {
+			notify(c.caughtUp)
+		}
 	case !isFarewell(&sent):
 		c.cancel(c.s.ReportIn(c.e, c.e.Request(), verdict.Finding{
 			Kind: verdict.UsedUp, Summary: fmt.Sprintf("more was sent than the %d recorded messages", c.count),
@@ -156,35 +203,30 @@ func (c *conversation) check(sent tape.Part) {
 	}
 }
 
-func (c *conversation) signal() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
-}
-
 func (c *conversation) Read(p []byte) (int, error) {
-	for c.current.left() == 0 {
+	for c.current.Left() == 0 {
 		if err := c.advance(); err != nil {
 			return 0, err
 		}
 	}
-	return c.current.read(p)
+	return c.current.Read(p)
 }
 
 // advance makes the next received part current, or waits for a reason to try again.
 func (c *conversation) advance() error {
 	next := c.after(c.received, view.Received, view.Error)
 	c.mu.Lock()
-	awaited, pongs := c.awaited, c.pongs
-	c.pongs = nil
+	awaited, replies, unsent := c.awaited, c.replies, c.unsent
+	c.replies = nil
 	c.mu.Unlock()
 	switch {
 	case c.ctx.Err() != nil:
 		return context.Cause(c.ctx)
-	case pongs != nil:
-		c.current = chunks{body: tape.Bytes(slices.Concat(pongs...))}
+	case replies != nil:
+		c.current = httpmsg.Reads{Body: tape.Bytes(slices.Concat(replies...))}
 		return nil
+	case unsent != nil:
+		return unsent
 	case awaited < next || next == len(c.e.Parts):
 		return c.wait(awaited)
 	}
@@ -196,13 +238,13 @@ func (c *conversation) advance() error {
 		playTrailer(c.resp, c.e)
 		return io.EOF
 	case c.decoder == nil:
-		c.current = chunks{body: p.Body}
+		c.current = httpmsg.Reads{Body: p.Body}
 	default:
 		data, err := p.Body.ReadAll()
 		if err != nil {
 			return err
 		}
-		c.current = chunks{body: tape.Bytes(websocket.Message{Type: p.Title, Data: data}.Frame())}
+		c.current = httpmsg.Reads{Body: tape.Bytes(websocket.Message{Type: p.Title, Data: data}.Frame())}
 	}
 	c.received = next
 	return nil
@@ -210,11 +252,11 @@ func (c *conversation) advance() error {
 
 func (c *conversation) wait(awaited int) error {
 	var limit <-chan time.Time
+	head := c.e.Part(view.Response)
 	if awaited < len(c.e.Parts) {
-		pause, _ := time.ParseDuration(c.e.Parts[awaited].Attrs.Get(attrAfter)) // 0 if it was short
-		timer := time.NewTimer(sendPatience + 2*pause)
-		defer timer.Stop()
-		limit = timer.C
+		limit = time.After(sendPatience + 2*session.Pause(&c.e.Parts[awaited]))
+	} else if head.Attrs.Get(view.AttrBody) == view.BodyClosed {
+		limit = time.After(sendPatience)
 	}
 	select {
 	case <-c.wake:
@@ -222,7 +264,9 @@ func (c *conversation) wait(awaited int) error {
 	case <-limit:
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.flush(); c.awaited == awaited {
+		if awaited == len(c.e.Parts) {
+			c.cancel(c.s.ReportIn(c.e, head, verdict.Finding{Kind: verdict.UsedUp, Summary: "the body was read past where the recorded run closed it"}))
+		} else if c.flush(); c.awaited == awaited {
 			c.cancel(c.reportUnsent())
 		}
 	}
@@ -236,16 +280,32 @@ func (c *conversation) reportUnsent() error {
 }
 
 func (c *conversation) Close() error {
+	c.catchUp()
 	c.cancel(net.ErrClosed)
 	return nil
 }
 
+// catchUp gives a request's body the time to bring what the recorded one had
+// brought by now. A write to a pipe returns before the reader has dealt with it.
+func (c *conversation) catchUp() {
+	c.mu.Lock()
+	owes := c.owes()
+	c.mu.Unlock()
+	if owes && c.listening != nil {
+		select {
+		case <-c.caughtUp:
+		case <-c.listening:
+		case <-time.After(closeGrace):
+		}
+	}
+}
+
 // end judges what is left when the session ends.
 func (c *conversation) end() {
-	c.cancel(net.ErrClosed)
+	_ = c.Close() // it cannot fail
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.flush(); c.awaited < len(c.e.Parts) && !isFarewell(&c.e.Parts[c.awaited]) {
+	if c.flush(); c.owes() {
 		_ = c.reportUnsent() // nobody is left to return it to
 	}
 }

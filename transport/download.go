@@ -31,6 +31,7 @@ type download struct {
 	sent     *upload
 	length   int64
 	isEvents bool
+	began    time.Time
 
 	mu       sync.Mutex
 	read     int64
@@ -48,7 +49,7 @@ func recordBody(call *session.Call, head tape.Part, req *http.Request, resp *htt
 	head.Attrs.Add(view.AttrBody, view.BodyClosed) // until its end has been seen
 	d := &download{
 		body: resp.Body, call: call, part: call.Add(head), req: req, resp: resp, sent: sent,
-		length: resp.ContentLength, isEvents: view.MediaType(&head) == "text/event-stream",
+		length: resp.ContentLength, isEvents: httpmsg.IsEventStream(resp.Header.Get("Content-Type")), began: time.Now(),
 	}
 	if req.Method != http.MethodHead {
 		call.Expect(d.part, d.length)
@@ -91,7 +92,7 @@ func (d *download) end(err error) error {
 	d.call.Set(d.part, view.AttrBody, "")
 	d.sent.complete()
 	if err != io.EOF {
-		return noteError(d.call, d.req, err, "or context cancellation while reading body")
+		return noteBodyError(d.call, d.req, err, d.began)
 	}
 	noteTrailer(d.call, d.resp)
 	return err
@@ -105,6 +106,9 @@ func noteTrailer(call *session.Call, resp *http.Response) {
 
 func (d *download) Close() error {
 	d.finish()
+	d.mu.Lock()
+	d.rest = nil
+	d.mu.Unlock()
 	return d.body.Close()
 }
 

@@ -9,48 +9,33 @@ import (
 	"sync"
 	"time"
 
+	"github.com/retake/retake/internal/httpmsg"
 	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/verdict"
 	"github.com/retake/retake/internal/view"
 )
 
-// errClosed has the words of net/http's unexported error.
-var errClosed = errors.New("http: read on closed response body")
+// closedError has the words of net/http's unexported errors.
+func closedError(resp *http.Response) error {
+	if resp.ProtoMajor == 2 {
+		return errors.New("http2: response body closed")
+	}
+	return errors.New("http: read on closed response body")
+}
 
 // closeGrace is how long a read past the recording waits to be interrupted by
 // the Close that the recorded run had already made.
-const closeGrace = 500 * time.Millisecond
-
-// A chunks reads a body with the read boundaries that it was recorded with.
-type chunks struct {
-	body   tape.Body
-	offset int64
-}
-
-func (c *chunks) left() int64 { return c.body.Len() - c.offset }
-
-func (c *chunks) read(p []byte) (int, error) {
-	size := c.left()
-	for len(c.body.Breaks) > 0 && c.body.Breaks[0] <= c.offset {
-		c.body.Breaks = c.body.Breaks[1:]
-	}
-	if len(c.body.Breaks) > 0 {
-		size = c.body.Breaks[0] - c.offset
-	}
-	n, err := c.body.ReadAt(p[:min(int64(len(p)), size)], c.offset)
-	c.offset += int64(n)
-	return n, err
-}
+const closeGrace = time.Second
 
 // A playback is a recorded response body.
 type playback struct {
-	chunks
-	s    *session.Session
-	e    *tape.Event
-	resp *http.Response
-	ctx  context.Context
-	end  error // what every further read returns
+	reads httpmsg.Reads
+	s     *session.Session
+	e     *tape.Event
+	resp  *http.Response
+	ctx   context.Context
+	end   error // what every further read returns
 
 	mu       sync.Mutex
 	closed   bool
@@ -58,7 +43,7 @@ type playback struct {
 }
 
 func newPlayback(s *session.Session, e *tape.Event, resp *http.Response, body tape.Body) *playback {
-	return &playback{chunks: chunks{body: body}, s: s, e: e, resp: resp, ctx: resp.Request.Context()}
+	return &playback{reads: httpmsg.Reads{Body: body}, s: s, e: e, resp: resp, ctx: resp.Request.Context()}
 }
 
 func (b *playback) Read(p []byte) (n int, err error) {
@@ -67,17 +52,17 @@ func (b *playback) Read(p []byte) (n int, err error) {
 	b.mu.Unlock()
 	switch {
 	case closed:
-		return 0, errClosed
+		return 0, closedError(b.resp)
 	case b.end != nil:
 		return 0, b.end
-	case b.left() == 0:
+	case b.reads.Left() == 0:
 		b.end = b.finish()
 		return 0, b.end
 	case b.ctx.Err() != nil && !b.e.Part(view.Response).Attrs.Has(attrOutlives):
 		return 0, contextError(b.ctx)
 	}
 	// HTTP/1 reports the end of a body of known length with its last bytes.
-	if n, err = b.read(p); b.offset == b.resp.ContentLength && b.left() == 0 && b.resp.ProtoMajor == 1 && len(b.e.Parts) == 2 {
+	if n, err = b.reads.Read(p); b.reads.Offset == b.resp.ContentLength && b.reads.Left() == 0 && b.resp.ProtoMajor == 1 && len(b.e.Parts) == 2 {
 		b.end = io.EOF
 		return n, io.EOF
 	}
@@ -95,7 +80,7 @@ func (b *playback) finish() error {
 	defer cancel(nil)
 	b.mu.Lock()
 	if b.onClosed = cancel; b.closed {
-		cancel(errClosed)
+		cancel(closedError(b.resp))
 	}
 	b.mu.Unlock()
 	if failure != nil {
@@ -109,10 +94,10 @@ func (b *playback) finish() error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	case <-b.s.Done():
-		return errClosed
+		return closedError(b.resp)
 	case <-limit:
 		return b.s.ReportIn(b.e, head, verdict.Finding{
-			Kind: verdict.UsedUp, Summary: fmt.Sprintf("the body was read past the %d bytes after which the recorded run closed it", b.offset),
+			Kind: verdict.UsedUp, Summary: fmt.Sprintf("the body was read past the %d bytes after which the recorded run closed it", b.reads.Offset),
 		})
 	}
 }
@@ -121,7 +106,7 @@ func (b *playback) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed = true; b.onClosed != nil {
-		b.onClosed(errClosed)
+		b.onClosed(closedError(b.resp))
 	}
 	return nil
 }

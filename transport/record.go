@@ -13,6 +13,7 @@ import (
 
 	"github.com/retake/retake/internal/httpmsg"
 	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/view"
 )
 
@@ -42,15 +43,16 @@ func record(base http.RoundTripper, call *session.Call, req *http.Request, body 
 	defer call.Answered()
 	if err != nil || resp == nil {
 		sent.complete()
-		return resp, noteError(call, req, err, "exceeded while awaiting headers")
+		return resp, noteError(call, req, err, sent.failure())
 	}
 	head := httpmsg.ResponsePart(resp)
 	if len(resp.Trailer) > 0 {
 		head.Attrs.Add(attrTrailers, strings.Join(slices.Sorted(maps.Keys(resp.Trailer)), " "))
 	}
 	if conn, ok := resp.Body.(io.ReadWriteCloser); ok && resp.StatusCode == http.StatusSwitchingProtocols {
-		call.Add(head)
-		resp.Body = &recordedConn{conn, newTranscript(call, req, resp)}
+		// The connection is the caller's now, whatever becomes of the context.
+		detached := req.WithContext(context.WithoutCancel(req.Context()))
+		resp.Body = &recordedConn{conn, newTranscript(call, call.Add(head), detached, resp)}
 	} else if t := sent.continueAsDuplex(head, req, resp); t != nil {
 		resp.Body = &recordedDuplex{resp.Body, t}
 	} else {
@@ -75,18 +77,38 @@ func watchInterim(ctx context.Context, call *session.Call) context.Context {
 	})
 }
 
-// noteError records err and returns what the caller is to see.
+// noteError records that no response came, and returns what the caller is to see.
+func noteError(call *session.Call, req *http.Request, err, uploadErr error) error {
+	if err == nil {
+		return nil
+	}
+	p, err := errorPart(req, err, "exceeded while awaiting headers", uploadErr)
+	call.Add(p)
+	return err
+}
+
+// noteBodyError is noteError for a body that the caller has waited on since some time.
+func noteBodyError(call *session.Call, req *http.Request, err error, since time.Time) error {
+	p, err := errorPart(req, err, "or context cancellation while reading body")
+	notePause(&p, since)
+	call.Add(p)
+	return err
+}
+
+func notePause(p *tape.Part, since time.Time) {
+	if pause := time.Since(since).Round(time.Second); pause > 0 {
+		p.Attrs.Add(session.AttrAfter, pause.String())
+	}
+}
+
+// errorPart returns the part for err, and what the caller is to see.
 //
 // An http.Client's Timeout is special. The client cancels a transport that it
 // does not know in two ways at once, and then rewords the error if its own
 // timer has run out, which on replay it has not.
-func noteError(call *session.Call, req *http.Request, err error, when string) error {
-	if err == nil {
-		return nil
-	}
+func errorPart(req *http.Request, err error, when string, known ...error) (tape.Part, error) {
 	if !clientTimedOut(req) {
-		call.Add(session.ErrorPart(req.Context(), err))
-		return err
+		return session.ErrorPart(req.Context(), err, known...), err
 	}
 	if strings.HasPrefix(err.Error(), "net/http: request canceled") {
 		err = context.DeadlineExceeded
@@ -95,8 +117,7 @@ func noteError(call *session.Call, req *http.Request, err error, when string) er
 	for i, attr := range p.Attrs {
 		p.Attrs[i].Value = strings.Replace(attr.Value, "transport.clientTimeout", "*http.timeoutError", 1)
 	}
-	call.Add(p)
-	return err
+	return p, err
 }
 
 func clientTimedOut(req *http.Request) bool {

@@ -20,7 +20,7 @@ import (
 func replay(s *session.Session, req *http.Request, e *tape.Event) (resp *http.Response, unsent io.ReadCloser, err error) {
 	ctx, asked := req.Context(), e
 	unsent = req.Body
-	unread := hasBody(req) && req.ContentLength <= 0 && req.GetBody == nil && !s.NeedsBody(e)
+	unread := hasBody(req) && req.GetBody == nil && !s.NeedsBody(e)
 	var readErr error
 	if hasBody(req) && !unread {
 		asked = e.Clone()
@@ -40,13 +40,20 @@ func replay(s *session.Session, req *http.Request, e *tape.Event) (resp *http.Re
 	case recorded == nil:
 		return nil, unsent, nil
 	}
-	if !unread {
+	switch {
+	case unread:
+	case isDuplex(recorded):
+		unsent = io.NopCloser(asked.Request().Body.Reader())
+	default:
 		unsent = nil
 	}
-	resp, err = respond(s, req, recorded, unsent)
+	resp, err = respond(s, req, recorded, unsent, readErr)
 	return resp, nil, err
 }
 
+func isDuplex(e *tape.Event) bool { return e.Request().Attrs.Get(view.AttrBody) == view.BodyDuplex }
+
+// readBody returns the request's body, or as much as came before its error.
 func readBody(s *session.Session, req *http.Request) (tape.Body, error) {
 	defer req.Body.Close()
 	if req.GetBody == nil { // it may be a pipe, which only closing interrupts
@@ -54,21 +61,26 @@ func readBody(s *session.Session, req *http.Request) (tape.Body, error) {
 	}
 	buffer := tape.Buffer{Store: s.Store()}
 	buffer.Grow(req.ContentLength)
-	if _, err := io.Copy(&buffer, req.Body); err != nil {
-		return tape.Body{}, cmp.Or(contextError(req.Context()), err)
+	_, readErr := io.Copy(&buffer, req.Body)
+	if readErr != nil {
+		readErr = cmp.Or(contextError(req.Context()), readErr)
 	}
-	return buffer.Body()
+	body, err := buffer.Body()
+	return body, cmp.Or(readErr, err)
 }
 
 // respond plays the recorded event. It takes over unread, the request's body if
-// that has not been read yet.
-func respond(s *session.Session, req *http.Request, e *tape.Event, unread io.ReadCloser) (*http.Response, error) {
+// that has not been read yet; readErr is how reading it failed otherwise.
+func respond(s *session.Session, req *http.Request, e *tape.Event, unread io.ReadCloser, readErr error) (*http.Response, error) {
 	head := e.Part(view.Response)
 	if head == nil {
 		if unread != nil {
 			_ = unread.Close() // as the transport did
 		}
-		return nil, s.ReplayError(req.Context(), e, e.Part(view.Error))
+		if e.Part(view.Interim) != nil {
+			_ = playTrace(req, e) // a hook's refusal is part of the recorded error
+		}
+		return nil, s.ReplayError(req.Context(), e, e.Part(view.Error), readErr)
 	}
 	resp, body, err := httpmsg.NewResponse(head, s.Store())
 	if err != nil {
@@ -85,10 +97,13 @@ func respond(s *session.Session, req *http.Request, e *tape.Event, unread io.Rea
 	}
 	switch {
 	case resp.StatusCode == http.StatusSwitchingProtocols:
-		resp.Body = newConversation(context.WithoutCancel(req.Context()), s, e, req, resp)
-	case e.Request().Attrs.Get(view.AttrBody) == view.BodyDuplex:
+		c := newConversation(context.WithoutCancel(req.Context()), s, e, req, resp)
+		s.OnEnd(c.end)
+		resp.Body = c
+	case isDuplex(e):
 		c := newConversation(req.Context(), s, e, req, resp)
 		c.listenTo(unread)
+		s.OnEnd(c.end)
 		resp.Body, unread = struct{ io.ReadCloser }{c}, nil
 	case body.Len() == 0 && len(e.Parts) == 2 && !head.Attrs.Has(view.AttrBody) && resp.ProtoMajor == 1:
 		resp.Body = http.NoBody
@@ -125,24 +140,34 @@ func playTrace(req *http.Request, e *tape.Event) error {
 	if trace.WroteHeaders != nil {
 		trace.WroteHeaders()
 	}
+	if trace.Wait100Continue != nil && strings.EqualFold(req.Header.Get("Expect"), "100-continue") {
+		trace.Wait100Continue()
+	}
 	if trace.WroteRequest != nil {
 		trace.WroteRequest(httptrace.WroteRequestInfo{})
 	}
 	if trace.GotFirstResponseByte != nil {
 		trace.GotFirstResponseByte()
 	}
+	head := e.Part(view.Response)
+	isHTTP2 := head != nil && strings.HasPrefix(head.Title, "HTTP/2")
 	for _, p := range e.Parts {
 		if p.Name != view.Interim {
 			continue
 		}
 		_, code, _, _ := httpmsg.Status(p.Title) // checked when the file was opened
-		if code == http.StatusContinue && trace.Got100Continue != nil {
+		// HTTP/1 announces a 100 before it hands it over, and HTTP/2 after.
+		continues := code == http.StatusContinue && trace.Got100Continue != nil
+		if continues && !isHTTP2 {
 			trace.Got100Continue()
 		}
 		if trace.Got1xxResponse != nil {
 			if err := trace.Got1xxResponse(code, textproto.MIMEHeader(httpmsg.Header(p.Header))); err != nil {
 				return err
 			}
+		}
+		if continues && isHTTP2 {
+			trace.Got100Continue()
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -13,18 +14,15 @@ import (
 	"github.com/retake/retake/internal/websocket"
 )
 
-const (
-	// titleEnd is the title of the part at which one side stopped sending.
-	titleEnd = "end"
-	// attrAfter is the pause before a part, if it was long.
-	attrAfter = "after"
-)
+// titleEnd is the title of the part at which one side stopped sending.
+const titleEnd = "end"
 
 // A transcript records an exchange in which both sides talk, as alternating
 // "sent" and "received" parts. A WebSocket's parts are its messages, because
 // its frames are masked differently on every run.
 type transcript struct {
 	call *session.Call
+	head int // the index of the response
 	req  *http.Request
 	resp *http.Response
 
@@ -33,6 +31,8 @@ type transcript struct {
 	last     string                        // the name of the part that is being written
 	part     int
 	lastTime time.Time
+	reading  bool
+	ended    bool // the other side has stopped
 	closed   bool
 }
 
@@ -41,8 +41,8 @@ func isWebSocket(resp *http.Response) bool {
 		resp.Header.Get("Sec-WebSocket-Accept") != ""
 }
 
-func newTranscript(call *session.Call, req *http.Request, resp *http.Response) *transcript {
-	t := &transcript{call: call, req: req, resp: resp, lastTime: time.Now()}
+func newTranscript(call *session.Call, head int, req *http.Request, resp *http.Response) *transcript {
+	t := &transcript{call: call, head: head, req: req, resp: resp, lastTime: time.Now()}
 	if isWebSocket(resp) {
 		t.decoders = map[string]*websocket.Decoder{view.Sent: {}, view.Received: {}}
 	}
@@ -55,11 +55,15 @@ func (t *transcript) sent(data []byte, end bool) { t.log(view.Sent, data, end) }
 func (t *transcript) log(name string, data []byte, end bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.closed {
+	if t.closed || name == view.Received && t.ended {
 		return
 	}
 	if t.decoders != nil {
-		for _, m := range t.decoders[name].Decode(data) {
+		messages, err := t.decoders[name].Decode(data)
+		if err != nil {
+			t.call.Fail(fmt.Errorf("recording a WebSocket message: %w", err))
+		}
+		for _, m := range messages {
 			if !m.IsKeepAlive() {
 				t.add(tape.Part{Name: name, Title: m.Type, Body: tape.Bytes(m.Data)})
 			}
@@ -78,24 +82,26 @@ func (t *transcript) log(name string, data []byte, end bool) {
 }
 
 func (t *transcript) add(p tape.Part) {
-	if pause := time.Since(t.lastTime); pause > time.Second {
-		p.Attrs.Add(attrAfter, pause.Round(time.Second).String())
-	}
+	notePause(&p, t.lastTime)
 	t.part, t.lastTime = t.call.Add(p), time.Now()
 }
 
 func (t *transcript) read(r io.Reader, p []byte) (int, error) {
+	t.mu.Lock()
+	t.reading = true
+	t.mu.Unlock()
 	n, err := r.Read(p)
 	t.log(view.Received, p[:n], err == io.EOF)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case err == nil || t.closed:
+	switch t.reading = false; {
+	case err == nil || t.closed || t.ended:
 	case err == io.EOF:
+		t.ended = true
 		noteTrailer(t.call, t.resp)
 	default:
 		t.closed = true
-		err = noteError(t.call, t.req, err, "or context cancellation while reading body")
+		err = noteBodyError(t.call, t.req, err, t.lastTime)
 	}
 	return n, err
 }
@@ -103,6 +109,9 @@ func (t *transcript) read(r io.Reader, p []byte) (int, error) {
 func (t *transcript) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if !t.closed && !t.ended && !t.reading && t.decoders == nil {
+		t.call.Set(t.head, view.AttrBody, view.BodyClosed)
+	}
 	t.closed = true
 }
 
@@ -130,6 +139,16 @@ func (c *recordedConn) Read(p []byte) (int, error) { return c.t.read(c.conn, p) 
 func (c *recordedConn) Write(p []byte) (int, error) {
 	c.t.sent(p, false) // first, or the reply could be logged before it
 	return c.conn.Write(p)
+}
+
+// CloseWrite half-closes the connection, which net/http's own can do too.
+func (c *recordedConn) CloseWrite() error {
+	conn, ok := c.conn.(interface{ CloseWrite() error })
+	if !ok {
+		return fmt.Errorf("CloseWrite: %w", http.ErrNotSupported)
+	}
+	c.t.sent(nil, true)
+	return conn.CloseWrite()
 }
 
 func (c *recordedConn) Close() error {

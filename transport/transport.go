@@ -22,10 +22,13 @@ var ErrNotRecorded = session.ErrNotRecorded
 // Wrap returns a transport that records or replays each request in the session
 // that its context carries. A request with no session goes to base, untouched,
 // except that it is refused while a replay is running in the process.
-// A nil base means [http.DefaultTransport].
+// A nil base means [http.DefaultTransport]. Wrapping twice is harmless.
 func Wrap(base http.RoundTripper) http.RoundTripper {
-	if bound, ok := base.(session.Bound); ok {
-		return &wrapper{bound.RoundTripper, bound.Session}
+	switch base := base.(type) {
+	case *wrapper:
+		return base
+	case session.Bound:
+		return &wrapper{base.RoundTripper, base.Session}
 	}
 	return &wrapper{base: base}
 }

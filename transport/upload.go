@@ -1,24 +1,33 @@
 package transport
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/view"
 )
 
+// uploadGrace is how long a response is held back for an upload that is about
+// to end. Without it, chance would decide which exchanges are duplex.
+const uploadGrace = 50 * time.Millisecond
+
 // An upload records a request's body as the transport reads it.
 type upload struct {
 	call    *session.Call
 	length  int64 // 0 or less if unknown
 	getBody func() (io.ReadCloser, error)
+	ctx     context.Context
+	over    chan struct{} // told when the body has ended or is closed
 
 	mu      sync.Mutex
 	attempt *attempt    // the transport may start again with a new body
 	duplex  *transcript // takes what is sent after the response began
+	err     error       // with which the body itself failed
 }
 
 // An attempt is one reading of the body.
@@ -27,11 +36,12 @@ type attempt struct {
 	upload                 *upload
 	read                   int64
 	whole, started, closed bool
+	outrun                 bool // the answer did not wait for it, so replay must not either
 }
 
 // newUpload puts itself between out and its body.
 func newUpload(call *session.Call, out *http.Request) *upload {
-	u := &upload{call: call, length: out.ContentLength, getBody: out.GetBody}
+	u := &upload{call: call, length: out.ContentLength, getBody: out.GetBody, ctx: out.Context(), over: make(chan struct{}, 1)}
 	out.Body = u.begin(out.Body)
 	if u.getBody != nil {
 		out.GetBody = func() (io.ReadCloser, error) {
@@ -68,11 +78,15 @@ func (a *attempt) Read(p []byte) (int, error) {
 	switch {
 	case u.duplex != nil:
 		u.duplex.sent(p[:n], err == io.EOF)
-	case u.attempt == a && !a.whole:
+	case u.attempt == a && !a.whole && !a.outrun:
 		u.call.Write(0, p[:n], false)
 		a.read += int64(n)
-		if a.whole = err == io.EOF || u.length > 0 && a.read >= u.length; a.whole {
+		if err != nil && err != io.EOF && !a.closed && u.ctx.Err() == nil {
+			u.err = err
+		}
+		if a.whole = err == io.EOF || u.err != nil || u.length > 0 && a.read >= u.length; a.whole {
 			u.call.Set(0, view.AttrBody, "")
+			notify(u.over)
 		}
 	}
 	return n, err
@@ -82,7 +96,26 @@ func (a *attempt) Close() error {
 	a.upload.mu.Lock()
 	a.closed = true
 	a.upload.mu.Unlock()
+	notify(a.upload.over)
 	return a.ReadCloser.Close()
+}
+
+// notify wakes the one who waits on c, now or later.
+func notify(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// failure returns the error with which the body itself failed, if any.
+func (u *upload) failure() error {
+	if u == nil {
+		return nil
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.err
 }
 
 // complete captures a body that the transport gave up on, if it can be had
@@ -106,17 +139,21 @@ func (u *upload) complete() {
 // continueAsDuplex records head and returns a transcript for the rest of the
 // exchange, if the response came while a stream was still being sent.
 func (u *upload) continueAsDuplex(head tape.Part, req *http.Request, resp *http.Response) *transcript {
-	if u == nil || u.length > 0 || u.getBody != nil || resp.Body == nil {
+	if u == nil || u.getBody != nil || resp.Body == nil {
 		return nil
+	}
+	select {
+	case <-u.over:
+	case <-time.After(uploadGrace):
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.attempt.whole || u.attempt.closed || resp.StatusCode >= http.StatusMultipleChoices {
+		u.attempt.outrun = true
 		return nil
 	}
 	u.call.Set(0, view.AttrBody, view.BodyDuplex)
-	u.call.Add(head)
-	u.duplex = newTranscript(u.call, req, resp)
+	u.duplex = newTranscript(u.call, u.call.Add(head), req, resp)
 	if sent := u.call.TakeBody(0); sent.Len() > 0 {
 		u.call.Add(tape.Part{Name: view.Sent, Body: sent})
 	}

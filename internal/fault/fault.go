@@ -24,37 +24,39 @@ const (
 )
 
 // An Error stands for a recorded error whose own type cannot be rebuilt.
-type Error struct {
-	link
-	causes []error
-}
+type Error struct{ plainError }
 
-func (e *Error) Error() string   { return e.Message }
-func (e *Error) Unwrap() []error { return e.causes }
 func (e *Error) Timeout() bool   { return e.IsTimeout }
 func (e *Error) Temporary() bool { return e.IsTemporary }
 
 // plainError is an Error for an original that had no Timeout method, and so was
 // no net.Error.
-type plainError struct{ inner *Error }
+type plainError struct {
+	link
+	inner   error
+	matches []error // the sentinels that the original matched by other means than inner
+}
 
-func (e plainError) Error() string   { return e.inner.Message }
-func (e plainError) Unwrap() []error { return e.inner.causes }
+func (e *plainError) Error() string { return e.Message }
+func (e *plainError) Unwrap() error { return e.inner }
+
+func (e *plainError) Is(target error) bool { return errors.Is(errors.Join(e.matches...), target) }
+
+func (e *plainError) As(target any) bool {
+	return e.asStreamError(target) || errors.As(errors.Join(e.matches...), target)
+}
+
+func (e *plainError) originalType() string { return e.typeName }
 
 // sqlError is a plainError for an original that had a SQLSTATE.
 type sqlError struct{ plainError }
 
-func (e sqlError) SQLState() string { return e.inner.SQLState }
+func (e *sqlError) SQLState() string { return e.link.SQLState }
 
 // TypeName returns the Go type of err or, for a rebuilt error, of its original.
 func TypeName(err error) string {
-	switch e := err.(type) {
-	case *Error:
-		return e.typeName
-	case plainError:
-		return e.inner.typeName
-	case sqlError:
-		return e.inner.typeName
+	if e, ok := err.(interface{ originalType() string }); ok {
+		return e.originalType()
 	}
 	return fmt.Sprintf("%T", err)
 }
@@ -106,25 +108,37 @@ func Rebuild(p *tape.Part, known ...error) error {
 	if causes == nil {
 		causes = []string{p.Attrs.Get(view.AttrType)}
 	}
-	var err, inner error
-	var l link
-	for i := len(causes) - 1; i >= 0; i-- {
-		typeName, fields, _ := strings.Cut(causes[i], " ")
-		l = link{typeName: typeName}
-		_ = json.Unmarshal([]byte(fields), &l) // a link with no fields still has its type
-		if i == 0 {
-			l.Message = p.Title
+	links := make([]link, len(causes))
+	for i, cause := range causes {
+		typeName, fields, _ := strings.Cut(cause, " ")
+		links[i].typeName = typeName
+		_ = json.Unmarshal([]byte(fields), &links[i]) // a link with no fields still has its type
+	}
+	links[0].Message = p.Title
+	unmatched := func(err error) []error {
+		return slices.DeleteFunc(slices.Clone(matched), func(sentinel error) bool { return errors.Is(err, sentinel) })
+	}
+	// The innermost stand-in answers for the sentinels that the chain does not
+	// hold, so that the types around it stay real.
+	err := chain(links, matched, unmatched(chain(links, matched, nil)))
+	if missing := unmatched(err); len(missing) > 0 {
+		return links[0].around(err, missing)
+	}
+	return err
+}
+
+func chain(links []link, sentinels, missing []error) (err error) {
+	for _, l := range slices.Backward(links) {
+		switch real := l.build(err, sentinels); {
+		case real == nil:
+			err, missing = l.standIn(err, missing), nil
+		case l.Message != "" && real.Error() != l.Message:
+			err, missing = l.around(real, missing), nil
+		default:
+			err = real
 		}
-		inner, err = err, l.build(err, matched)
 	}
-	missing := slices.DeleteFunc(matched, func(sentinel error) bool { return errors.Is(err, sentinel) })
-	if len(missing) == 0 && err.Error() == p.Title {
-		return err
-	}
-	if TypeName(err) == fmt.Sprintf("%T", err) {
-		inner = err // a real type, which errors.As must still find
-	}
-	return l.standIn(append(missing, inner)...)
+	return err
 }
 
 func findSentinel(message string, known []error) error {
@@ -138,13 +152,19 @@ func findSentinel(message string, known []error) error {
 	return nil
 }
 
-func (l link) standIn(causes ...error) error {
-	e := &Error{link: l, causes: slices.DeleteFunc(causes, func(err error) bool { return err == nil })}
+// around gives a real error the link's message, and more sentinels to match.
+func (l link) around(real error, matches []error) error {
+	l.describeMethods(real)
+	return l.standIn(real, matches)
+}
+
+func (l link) standIn(inner error, matches []error) error {
+	e := plainError{l, inner, matches}
 	switch {
 	case l.SQLState != "":
-		return sqlError{plainError{e}}
+		return &sqlError{e}
 	case l.IsNet:
-		return e
+		return &Error{e}
 	}
-	return plainError{e}
+	return &e
 }

@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -55,7 +56,8 @@ type link struct {
 	Name        string `json:"name,omitempty"` // an address, host, path, URL or errno
 	Reason      string `json:"reason,omitempty"`
 	Code        int    `json:"code,omitempty"`
-	Data        []byte `json:"data,omitempty"` // a certificate or a TLS record header
+	Stream      uint32 `json:"stream,omitempty"` // of HTTP/2
+	Data        []byte `json:"data,omitempty"`   // a certificate or a TLS record header
 }
 
 func describe(err error) link {
@@ -88,13 +90,19 @@ func describe(err error) link {
 	case tls.AlertError:
 		return link{Code: int(e)}
 	case x509.UnknownAuthorityError:
-		return link{Data: raw(e.Cert)}
+		return link{Message: e.Error(), Data: raw(e.Cert)} // the message may have a hint, which is unexported
 	case x509.HostnameError:
 		return link{Name: e.Host, Data: raw(e.Certificate)}
 	case x509.CertificateInvalidError:
 		return link{Code: int(e.Reason), Reason: e.Detail, Data: raw(e.Cert)}
 	}
 	l := link{Message: err.Error()}
+	l.describeMethods(err)
+	l.describeStreamError(err)
+	return l
+}
+
+func (l *link) describeMethods(err error) {
 	if e, ok := err.(interface{ Timeout() bool }); ok {
 		l.IsNet, l.IsTimeout = true, e.Timeout()
 	}
@@ -104,11 +112,10 @@ func describe(err error) link {
 	if e, ok := err.(interface{ SQLState() string }); ok {
 		l.SQLState = e.SQLState()
 	}
-	return l
 }
 
-// build returns the link as an error that wraps inner. A link that was one of
-// the sentinels is that very value again, so that == holds.
+// build returns the link as an error of its own type that wraps inner, or nil.
+// A link that was one of the sentinels is that very value again, so that == holds.
 func (l link) build(inner error, sentinels []error) error {
 	for _, sentinel := range sentinels {
 		if sentinel.Error() == l.Message && fmt.Sprintf("%T", sentinel) == l.typeName {
@@ -140,7 +147,7 @@ func (l link) build(inner error, sentinels []error) error {
 	case "x509.CertificateInvalidError":
 		return x509.CertificateInvalidError{Reason: x509.InvalidReason(l.Code), Detail: l.Reason, Cert: l.certificate()}
 	}
-	return l.standIn(inner)
+	return nil
 }
 
 // wrapper builds the types that need an inner error.
@@ -186,6 +193,9 @@ func addr(network, text string) net.Addr {
 		return nil
 	}
 	if ap, err := netip.ParseAddrPort(text); err == nil {
+		if strings.HasPrefix(network, "udp") {
+			return net.UDPAddrFromAddrPort(ap)
+		}
 		return net.TCPAddrFromAddrPort(ap)
 	}
 	return &net.UnixAddr{Net: network, Name: text}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 
 	"github.com/retake/retake/internal/session"
@@ -40,7 +41,7 @@ func Capture(s *session.Session, base http.RoundTripper) (restore func(), err er
 }
 
 // disguise keeps the type that code asserts when it clones the default
-// transport. A clone does not inherit rt, so its dials are treated as calls
+// transport. A clone does not inherit rt, so its requests are treated as calls
 // that have no session: reported while recording, refused on replay.
 func disguise(rt, old http.RoundTripper, s *session.Session) http.RoundTripper {
 	original, ok := old.(*http.Transport)
@@ -52,15 +53,27 @@ func disguise(rt, old http.RoundTripper, s *session.Session) http.RoundTripper {
 	t.TLSNextProto, t.TLSClientConfig = map[string]func(string, *tls.Conn) http.RoundTripper{}, withoutHTTP2(t.TLSClientConfig)
 	t.RegisterProtocol("http", rt)
 	t.RegisterProtocol("https", rt)
-	dial := t.DialContext
+	// Code often replaces one of these two in its clone, so both are watched.
+	watch := func(ctx context.Context, host string) error {
+		if owner, _ := session.FromOr(ctx, s); owner == nil {
+			return nil
+		}
+		return session.Stray("a request to " + host + " by a clone of http.DefaultTransport (which needs transport.Wrap)")
+	}
+	proxy, dial := t.Proxy, t.DialContext
 	if dial == nil {
 		dial = new(net.Dialer).DialContext
 	}
+	t.Proxy = func(req *http.Request) (*url.URL, error) {
+		if err := watch(req.Context(), req.URL.Hostname()); err != nil || proxy == nil {
+			return nil, err
+		}
+		return proxy(req)
+	}
 	t.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if owner, _ := session.FromOr(ctx, s); owner != nil {
-			if err := session.Stray("a connection to " + address + " by a clone of http.DefaultTransport"); err != nil {
-				return nil, err
-			}
+		host, _, _ := net.SplitHostPort(address) // dial reports a bad address
+		if err := watch(ctx, host); err != nil {
+			return nil, err
 		}
 		return dial(ctx, network, address)
 	}

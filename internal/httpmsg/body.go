@@ -23,6 +23,8 @@ import (
 const (
 	// attrDecoded lists the codings that were taken off the stored body.
 	attrDecoded = "decoded"
+	// attrUnfinished marks a decoded body whose compressed stream broke off.
+	attrUnfinished = "unfinished"
 	// attrVerbatim names a length or checksum header that did not describe the
 	// body when it was recorded (HEAD, a range, a cut body), and so never will.
 	attrVerbatim = "verbatim"
@@ -41,10 +43,18 @@ func SetBody(p *tape.Part, wire tape.Body, store *tape.Store) error {
 		p.Attrs.Set(attrLength, lengthOfBody)
 	}
 	decoded, ok, err := Decoded(p, store)
-	if ok && (p.Name == "" || startsAsText(decoded.Body)) {
+	if ok && isStoredDecoded(&decoded) {
 		*p = decoded
 	}
 	return err
+}
+
+func isStoredDecoded(p *tape.Part) bool {
+	if !p.Attrs.Has(attrUnfinished) {
+		return p.Name == "" || startsAsText(p.Body)
+	}
+	// The first range of a compressed file must still fit the next one.
+	return !p.Header.Has("Content-Range") && startsAsText(p.Body)
 }
 
 func startsAsText(b tape.Body) bool {
@@ -58,10 +68,11 @@ func Wire(p *tape.Part, store *tape.Store) (tape.Part, error) {
 	wire := *p
 	if codings, ok := p.Attrs.Lookup(attrDecoded); ok {
 		var err error
-		if wire.Body, err = encode(p.Body, splitCodings(codings), store); err != nil {
+		if wire.Body, err = encode(p.Body, splitCodings(codings), p.Attrs.Has(attrUnfinished), store); err != nil {
 			return wire, err
 		}
 		wire.Attrs.Delete(attrDecoded)
+		wire.Attrs.Delete(attrUnfinished)
 	}
 	Reconcile(&wire)
 	return wire, nil

@@ -21,6 +21,14 @@ import (
 // MaxExpanded is the most that a compressed body is expanded to.
 const MaxExpanded = 1 << 30
 
+// ErrBomb is the error for data that expands past MaxExpanded.
+var ErrBomb = fmt.Errorf("compressed data expands past the limit of %d GiB, so it cannot be searched for secrets; "+
+	"have it sent uncompressed, or make this call outside the recording", MaxExpanded>>30)
+
+// unmeasured is how much is expanded before the whole is measured, so that a
+// bomb is refused without filling the disk.
+const unmeasured = 16 << 20
+
 const (
 	awsChunked = "aws-chunked"
 	rawDeflate = "raw-deflate" // what some servers send as "deflate"
@@ -40,31 +48,46 @@ func Decoded(p *tape.Part, store *tape.Store) (tape.Part, bool, error) {
 	if len(codings) == 0 {
 		return *p, false, nil
 	}
-	r := p.Body.Reader()
-	for i := len(codings) - 1; i >= 0; i-- {
-		decoder, err := newDecoder(&codings[i], r)
-		if err != nil {
-			return *p, false, nil
-		}
-		defer decoder.Close()
-		r = decoder
-	}
-	limit := max(MaxExpanded, p.Body.Len())
 	buffer := tape.Buffer{Store: store}
-	_, readErr := io.Copy(&buffer, io.LimitReader(r, limit+1))
-	body, err := buffer.Body()
-	if body.Len() > limit {
-		err = fmt.Errorf("a compressed body expands past %d GiB, so it cannot be searched for secrets", MaxExpanded>>30)
+	size, readErr := expand(&buffer, p, codings, unmeasured, buffer.Break)
+	if size == unmeasured {
+		limit := max(MaxExpanded, p.Body.Len())
+		if size, _ = expand(io.Discard, p, codings, limit+1, func() {}); size > limit {
+			return *p, false, ErrBomb
+		}
+		buffer = tape.Buffer{Store: store}
+		size, readErr = expand(&buffer, p, codings, limit+1, buffer.Break)
 	}
-	// A stream that was cut off still gives its text, which may hold a secret.
-	cut := errors.Is(readErr, io.ErrUnexpectedEOF) && body.Len() > 0
-	if err != nil || readErr != nil && !cut {
+	body, err := buffer.Body()
+	// A stream that breaks off still gives its text, which may hold a secret.
+	if err != nil || readErr != nil && size == 0 {
 		return *p, false, err
 	}
 	decoded := *p
 	decoded.Body = body
 	decoded.Attrs.Add(attrDecoded, strings.Join(codings, ", "))
+	if readErr != nil {
+		decoded.Attrs.Add(attrUnfinished, "")
+	}
 	return decoded, true, nil
+}
+
+// expand writes up to limit decoded bytes of p's body to w. If the body is a
+// stream of events, it calls atBreak when all that one read brought is written.
+func expand(w io.Writer, p *tape.Part, codings []string, limit int64, atBreak func()) (int64, error) {
+	r := p.Body.Reader()
+	if IsEventStream(p.Header.Get("Content-Type")) {
+		r = &Reads{Body: p.Body, atBreak: atBreak}
+	}
+	for i := len(codings) - 1; i >= 0; i-- {
+		decoder, err := newDecoder(&codings[i], r)
+		if err != nil {
+			return 0, err
+		}
+		defer decoder.Close()
+		r = decoder
+	}
+	return io.Copy(w, io.LimitReader(r, limit))
 }
 
 func splitCodings(list string) []string {
@@ -101,15 +124,25 @@ func newDecoder(coding *string, r io.Reader) (io.ReadCloser, error) {
 	return nil, fmt.Errorf("unknown content coding %q", *coding)
 }
 
-func encode(body tape.Body, codings []string, store *tape.Store) (tape.Body, error) {
+// encode puts the codings back, so that each read of body can be decoded as it
+// comes. An unfinished stream is left without its end.
+func encode(body tape.Body, codings []string, unfinished bool, store *tape.Store) (tape.Body, error) {
 	for _, coding := range codings {
 		buffer := tape.Buffer{Store: store}
 		encoder, err := newEncoder(coding, &buffer)
 		if err != nil {
 			return body, err
 		}
-		_, err = io.Copy(encoder, body.Reader())
-		if err = errors.Join(err, encoder.Close()); err != nil {
+		var flushErr error
+		_, err = io.Copy(struct{ io.Writer }{encoder}, &Reads{Body: body, atBreak: func() {
+			flushErr = errors.Join(flushErr, encoder.Flush())
+			buffer.Break()
+		}})
+		end := encoder.Close
+		if unfinished {
+			end = encoder.Flush
+		}
+		if err = errors.Join(err, flushErr, end()); err != nil {
 			return body, err
 		}
 		if body, err = buffer.Body(); err != nil {
@@ -119,7 +152,12 @@ func encode(body tape.Body, codings []string, store *tape.Store) (tape.Body, err
 	return body, nil
 }
 
-func newEncoder(coding string, w io.Writer) (io.WriteCloser, error) {
+type encoder interface {
+	io.WriteCloser
+	Flush() error
+}
+
+func newEncoder(coding string, w io.Writer) (encoder, error) {
 	switch coding {
 	case "gzip", "x-gzip":
 		return gzip.NewWriter(w), nil
@@ -172,6 +210,8 @@ func (c awsChunkWriter) Write(p []byte) (int, error) {
 	_, err := fmt.Fprintf(c.w, "%x\r\n%s\r\n", len(p), p)
 	return len(p), err
 }
+
+func (c awsChunkWriter) Flush() error { return nil }
 
 func (c awsChunkWriter) Close() error {
 	_, err := c.Write(nil)

@@ -35,7 +35,16 @@ func ErrorPart(ctx context.Context, err error, known ...error) tape.Part {
 }
 
 // cancelGrace is how much longer than recorded a replay waits to be cancelled.
-const cancelGrace = 200 * time.Millisecond
+const cancelGrace = time.Second
+
+// AttrAfter is the pause before a part, if it was long.
+const AttrAfter = "after"
+
+// Pause returns how long the recorded run waited before p; 0 if that was short.
+func Pause(p *tape.Part) time.Duration {
+	pause, _ := time.ParseDuration(p.Attrs.Get(AttrAfter))
+	return pause
+}
 
 // ReplayError returns the error that p, a part of e, holds. A deadline comes
 // at once. A cancellation waits a while for the program to cancel again, and an
@@ -44,8 +53,8 @@ func (s *Session) ReplayError(ctx context.Context, e *tape.Event, p *tape.Part, 
 	var limit <-chan time.Time
 	switch ended := p.Attrs.Get(attrExpired); {
 	case p.Attrs.Has(view.AttrPending):
-	case ended == context.Canceled.Error():
-		timer := time.NewTimer(Took(e) + cancelGrace)
+	case ended == context.Canceled.Error() && ctx.Done() != nil:
+		timer := time.NewTimer(2*(Took(e)+Pause(p)) + cancelGrace)
 		defer timer.Stop()
 		limit = timer.C
 	default:

@@ -136,6 +136,13 @@ func (c *Call) TakeBody(part int) tape.Body {
 	return body
 }
 
+// Fail reports that the call cannot be recorded.
+func (c *Call) Fail(err error) {
+	if c != nil {
+		c.s.Fail(err)
+	}
+}
+
 // ErrTooLarge is what Session.Tape returns when a body was over Config.MaxBody.
 var ErrTooLarge = errors.New("a body is larger than the limit")
 

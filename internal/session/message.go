@@ -56,9 +56,14 @@ func (s *Session) ReportIn(e *tape.Event, p *tape.Part, f verdict.Finding) error
 	return &Miss{f.Summary}
 }
 
-// OnEnd has f called when the session ends, before it is judged.
+// OnEnd has f called when the session ends, before it is judged, or at once if
+// it has ended.
 func (s *Session) OnEnd(f func()) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	ended := s.ended
 	s.onEnd = append(s.onEnd, f)
+	s.mu.Unlock()
+	if ended {
+		f()
+	}
 }

@@ -82,13 +82,14 @@ type Decoder struct {
 }
 
 // Decode takes the next bytes, and returns the messages that they complete.
-func (d *Decoder) Decode(p []byte) []Message {
+// The only error is [httpmsg.ErrBomb].
+func (d *Decoder) Decode(p []byte) ([]Message, error) {
 	d.buffered = append(d.buffered, p...)
 	var messages []Message
 	for {
 		head, payload, ok := d.nextFrame()
 		if !ok {
-			return messages
+			return messages, nil
 		}
 		if head&control != 0 {
 			messages = append(messages, controlMessage(head, payload))
@@ -98,8 +99,11 @@ func (d *Decoder) Decode(p []byte) []Message {
 			d.first = head
 		}
 		if d.fragments = append(d.fragments, payload...); head&final != 0 {
-			messages = append(messages, Message{types[d.first&opcode], d.inflate(d.fragments)})
-			d.fragments = nil
+			data, err := d.inflate(d.fragments)
+			if d.fragments = nil; err != nil {
+				return messages, err
+			}
+			messages = append(messages, Message{types[d.first&opcode], data})
 		}
 	}
 }
@@ -139,15 +143,25 @@ func (d *Decoder) nextFrame() (head byte, payload []byte, ok bool) {
 }
 
 // inflate undoes permessage-deflate (RFC 7692), so that secrets can be found.
-func (d *Decoder) inflate(data []byte) []byte {
+func (d *Decoder) inflate(data []byte) ([]byte, error) {
 	if d.first&compressed == 0 {
-		return data
+		return data, nil
 	}
-	const windowSize = 32 << 10
-	tail := "\x00\x00\xff\xff" + "\x01\x00\x00\xff\xff" // what the sender cut off, then a last block
-	r := flate.NewReaderDict(io.MultiReader(bytes.NewReader(data), strings.NewReader(tail)), d.window)
-	data, _ = io.ReadAll(io.LimitReader(r, httpmsg.MaxExpanded)) // the client fails on a bad message itself
-	d.window = append(d.window, data[max(len(data)-windowSize, 0):]...)
+	const (
+		windowSize = 32 << 10
+		maxRatio   = 1032                                        // of deflate
+		tail       = "\x00\x00\xff\xff" + "\x01\x00\x00\xff\xff" // what the sender cut off, then a last block
+	)
+	open := func() io.Reader {
+		return flate.NewReaderDict(io.MultiReader(bytes.NewReader(data), strings.NewReader(tail)), d.window)
+	}
+	if len(data) > httpmsg.MaxExpanded/maxRatio {
+		if _, err := io.CopyN(io.Discard, open(), httpmsg.MaxExpanded+1); err == nil {
+			return nil, httpmsg.ErrBomb
+		}
+	}
+	text, _ := io.ReadAll(open()) // the client fails on a bad message itself
+	d.window = append(d.window, text[max(len(text)-windowSize, 0):]...)
 	d.window = d.window[max(len(d.window)-windowSize, 0):]
-	return data
+	return text, nil
 }
