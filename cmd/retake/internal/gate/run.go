@@ -100,6 +100,10 @@ func identify(names []string) string {
 	return fmt.Sprintf("%x", sum[:6])
 }
 
+// RestartClock leaves what has happened since Start out of the run's duration,
+// and so out of its throughput.
+func (r *Run) RestartClock() { r.start = time.Now() }
+
 // Plan returns this shard's plan, or nil if none of its cases has an operation.
 // Its id depends only on the selection, so all shards share it.
 func (r *Run) Plan() *verdict.Plan { return r.v.Plan }

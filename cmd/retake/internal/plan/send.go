@@ -1,0 +1,196 @@
+package plan
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/retake/retake/internal/httpmsg"
+	"github.com/retake/retake/internal/inbound"
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/session"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/verdict"
+	"github.com/retake/retake/internal/view"
+)
+
+// open returns the session that compares a case's response, and the request.
+func (r *Runner) open(c Case) (*session.Session, *inbound.Request, error) {
+	cfg := r.Config
+	cfg.Path, cfg.Mode, cfg.OutputsOnly, cfg.Unguarded = c.Path, session.Replay, true, true
+	s, err := session.Open(cfg)
+	if err != nil {
+		return nil, nil, err
+	}
+	sent, err := inbound.Prepare(s)
+	if err != nil {
+		s.Discard()
+		return nil, nil, fmt.Errorf("%s: %w", c.Path, err)
+	}
+	return s, sent, nil
+}
+
+// A reply is all that came back for one case.
+type reply struct {
+	parts   []tape.Part // nil if there was no response
+	latency time.Duration
+	handed  *inbound.Result // nil unless the service is replaying
+	silence error           // why there was no response
+	problem error           // why the service's side cannot be trusted
+}
+
+// replay sends one case and judges it. An error ends the whole run.
+func (r *Runner) replay(ctx context.Context, c Case) (verdict.Case, error) {
+	s, sent, err := r.open(c)
+	if err != nil {
+		return verdict.Case{}, err
+	}
+	defer s.Discard()
+	got := r.send(ctx, s, sent, c)
+	if got.silence != nil && r.Target.isDown(got.silence) {
+		return verdict.Case{}, r.Target.unreachable(got.silence)
+	}
+	recorded, status := s.Recorded(view.Inbound), 0
+	f := verdict.Finding{Subject: view.Subject(recorded), File: c.Path, Line: recorded.Request().Line}
+	if got.problem != nil {
+		f.Kind, f.Summary = verdict.Problem, f.Subject+": "+got.problem.Error()
+		s.Report(f)
+	}
+	if got.silence != nil {
+		f.Kind, f.Summary = verdict.NoResponse, fmt.Sprintf("%s got no response: %v", f.Subject, got.silence)
+		if f.Next = "See the service's log."; errors.Is(got.silence, errTimeout) {
+			f.Next = "If it needs longer, raise --timeout."
+		}
+		s.Report(f)
+	}
+	if got.parts == nil {
+		s.Pass(recorded)
+	} else {
+		status = inbound.Status(&tape.Event{Parts: got.parts})
+		if err := inbound.Produce(s, got.parts); err != nil {
+			return verdict.Case{}, err
+		}
+	}
+	result := s.Close(true)
+	if got.handed != nil {
+		merge(&result, got.handed.Case, s.Masker())
+		r.count(got.handed)
+	}
+	result.ID, result.Digest, result.LatencyMS = c.ID, c.Digest, verdict.Milliseconds(got.latency)
+	inbound.Explain(&result, c.Case, sent, status)
+	return result, nil
+}
+
+func (r *Runner) send(ctx context.Context, s *session.Session, sent *inbound.Request, c Case) (got reply) {
+	t, run := r.Target, rand.Text()
+	request, err := t.request(sent, c, run)
+	if err != nil {
+		return reply{problem: err}
+	}
+	body := tape.Buffer{Store: s.Store()}
+	resp, latency, err := t.exchange(ctx, request, &limited{&body, httpmsg.MaxExpanded})
+	got.latency, got.silence = latency, err
+	replaying := t.replaying.Load()
+	if resp != nil {
+		ack := t.acknowledged(resp)
+		if replaying = ack == nil; !replaying && !(t.live && errors.Is(ack, errNotReplaying)) {
+			return reply{latency: latency, problem: ack}
+		}
+	}
+	if replaying && !errors.Is(got.silence, errTimeout) {
+		if got.handed, err = t.ask(ctx, inbound.Message{Do: inbound.Collect, Run: run}, t.timeout); err != nil {
+			if got.handed = nil; got.silence == nil {
+				got.problem = fmt.Errorf("its dependency calls could not be checked: %w", err)
+			}
+		}
+	}
+	recorded := s.Recorded(view.Inbound)
+	brokeOff := errors.Is(got.silence, io.EOF) || errors.Is(got.silence, io.ErrUnexpectedEOF)
+	switch {
+	case got.handed != nil && got.handed.Panic != nil:
+		p := tape.Part{Name: view.Error, Title: got.handed.Panic.Message}
+		p.Attrs.Add(view.AttrType, got.handed.Panic.Type)
+		got.parts, got.silence = []tape.Part{p}, nil
+	case !replaying && t.live && brokeOff && recorded.Part(view.Error) != nil:
+		// From outside, this is all that can be seen of the recorded panic.
+		got.parts, got.silence = recorded.Parts[1:], nil
+	case got.silence == nil:
+		received, err := body.Body()
+		got.parts = inbound.ResponseParts(resp.StatusCode, resp.Header, resp.Trailer, received)
+		got.problem = errors.Join(got.problem, err, t.undoTransit(&got.parts[0], s, sent))
+	}
+	return got
+}
+
+// undoTransit takes out of a response what is due to the way it came: the
+// compression of a proxy, and the target's own host in a redirect.
+func (t *Target) undoTransit(p *tape.Part, s *session.Session, sent *inbound.Request) error {
+	old := s.Recorded(view.Inbound).Part(view.Response)
+	if old == nil {
+		return nil
+	}
+	if _, rest, ok := strings.Cut(p.Header.Get("Location")+"?", "://"+t.base.Host); ok && strings.ContainsAny(rest[:1], "/?") &&
+		strings.Contains(old.Header.Get("Location"), "://"+sent.Host()) {
+		p.Header.Set("Location", strings.Replace(p.Header.Get("Location"), "://"+t.base.Host, "://"+sent.Host(), 1))
+	}
+	if old.Header.Has("Content-Encoding") {
+		return nil
+	}
+	decoded, ok, err := httpmsg.Decoded(p, s.Store())
+	if ok {
+		p.Body = decoded.Body
+		p.Header.Delete("Content-Encoding")
+	}
+	return err
+}
+
+// limited keeps a response that never ends from filling the disk.
+type limited struct {
+	w    io.Writer
+	left int64
+}
+
+func (l *limited) Write(p []byte) (int, error) {
+	if l.left -= int64(len(p)); l.left < 0 {
+		return 0, fmt.Errorf("the body went on past %d GiB", httpmsg.MaxExpanded>>30)
+	}
+	return l.w.Write(p)
+}
+
+// merge adds what the service found to result. It is masked once more, because
+// only this side knows which values came from set rules.
+func merge(result *verdict.Case, handed verdict.Case, m *redact.Masker) {
+	own := func(findings []verdict.Finding) []verdict.Finding {
+		for i := range findings {
+			f := &findings[i]
+			f.File = result.Recording
+			texts := []*string{&f.Subject, &f.Summary, &f.Detail, &f.Next}
+			for j := range f.Differences {
+				d := &f.Differences[j]
+				texts = append(texts, &d.Path, &d.Recorded, &d.Replayed)
+			}
+			for _, text := range texts {
+				*text = m.Hunt(*text)
+			}
+		}
+		return findings
+	}
+	document := func(data json.RawMessage) json.RawMessage {
+		if masked := []byte(m.Hunt(string(data))); json.Valid(masked) {
+			return masked
+		}
+		return nil
+	}
+	result.Findings, result.Notes = append(result.Findings, own(handed.Findings)...), append(result.Notes, own(handed.Notes)...)
+	for _, x := range handed.Exchanges {
+		result.Exchanges = append(result.Exchanges, verdict.Exchange{Subject: m.Hunt(x.Subject), Recorded: document(x.Recorded), Replayed: document(x.Replayed)})
+	}
+	result.Served = handed.Served
+	result.Rules = slices.Compact(slices.Sorted(slices.Values(slices.Concat(result.Rules, handed.Rules))))
+}
