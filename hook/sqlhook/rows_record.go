@@ -31,8 +31,8 @@ type recordedRows struct {
 	mu      sync.Mutex    // against the end of the session
 	call    *session.Call // nil once the answer is complete
 	part    int
-	sets    int // before this one
-	rows    int // of this set
+	sets    int  // before this one
+	rows    int  // of this set
 	atEnd   bool // of this set
 	isLast  bool // the driver has said that no set follows
 	pending []byte
