@@ -33,6 +33,8 @@ type download struct {
 	isEvents bool
 	began    time.Time
 
+	ended atomic.Bool // the body's end has been seen
+
 	mu       sync.Mutex
 	read     int64
 	reading  bool
@@ -54,7 +56,11 @@ func recordBody(call *session.Call, head tape.Part, req *http.Request, resp *htt
 	if req.Method != http.MethodHead {
 		call.Expect(d.part, d.length)
 	}
-	call.OnEnd(d.finish)
+	call.OnEnd(func() {
+		if d.finish(); !d.ended.Load() {
+			call.Abandon(d.body)
+		}
+	})
 	resp.Body = d
 }
 
@@ -88,6 +94,7 @@ func (d *download) Read(p []byte) (int, error) {
 
 // end records how the body ended.
 func (d *download) end(err error) error {
+	d.ended.Store(true)
 	d.call.OnEnd(nil)
 	d.call.Set(d.part, view.AttrBody, "")
 	d.sent.complete()
@@ -106,6 +113,7 @@ func noteTrailer(call *session.Call, resp *http.Response) {
 
 func (d *download) Close() error {
 	d.finish()
+	d.call.OnEnd(nil)
 	d.mu.Lock()
 	d.rest = nil
 	d.mu.Unlock()

@@ -136,7 +136,7 @@ func newServer(t *testing.T, proto string, serve http.HandlerFunc, adjust func(*
 	} else {
 		s.Start()
 	}
-	t.Cleanup(s.Close)
+	t.Cleanup(func() { s.stop() })
 	if s.base = s.Client().Transport.(*http.Transport); adjust != nil {
 		adjust(s.base)
 	}

@@ -46,7 +46,11 @@ func newTranscript(call *session.Call, head int, req *http.Request, resp *http.R
 	if isWebSocket(resp) {
 		t.decoders = map[string]*websocket.Decoder{view.Sent: {}, view.Received: {}}
 	}
-	call.OnEnd(t.close)
+	body := resp.Body
+	call.OnEnd(func() {
+		t.close()
+		call.Abandon(body)
+	})
 	return t
 }
 
@@ -107,6 +111,7 @@ func (t *transcript) read(r io.Reader, p []byte) (int, error) {
 }
 
 func (t *transcript) close() {
+	t.call.OnEnd(nil)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if !t.closed && !t.ended && !t.reading && t.decoders == nil {

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 	"time"
@@ -194,6 +195,14 @@ func (c *Call) OnEnd(finish func()) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.finish = finish
+	}
+}
+
+// Abandon closes what the call still has open when its session ends, if that
+// belongs to a test. Elsewhere the program runs on, and may still be using it.
+func (c *Call) Abandon(open io.Closer) {
+	if c != nil && c.s.cfg.Test != "" {
+		_ = open.Close() // nobody is left to tell
 	}
 }
 
