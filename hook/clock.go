@@ -126,7 +126,7 @@ func (t *timer) Reset(d time.Duration) bool {
 	alarm := timeline.Alarm{After: d, Repeat: t.kind == "ticker", Fire: t.send, Taken: func() bool { return len(t.c) == 0 }}
 	if t.f != nil {
 		var returned atomic.Bool
-		alarm.Taken = returned.Load
+		alarm.IsFunc, alarm.Taken = true, returned.Load
 		alarm.Fire = func(time.Time) bool {
 			go func() {
 				defer returned.Store(true)

@@ -29,6 +29,7 @@ type clock struct {
 	recorder *timeline.Recorder
 	player   *timeline.Player
 	timers   map[string]*queue // by title, and by its first word
+	byTrack  map[*timeline.Track]*entry
 }
 
 func (s *Session) startClock() error {
@@ -74,6 +75,7 @@ func (s *Session) startPlayer() (err error) {
 		return err
 	}
 	s.clock.player, s.clock.timers = timeline.NewPlayer(s.clock.start), map[string]*queue{}
+	s.clock.byTrack = map[*timeline.Track]*entry{}
 	for _, en := range s.entries[:len(s.old.Events)] {
 		request := en.event.Request()
 		var steps []timeline.Step
@@ -90,6 +92,7 @@ func (s *Session) startPlayer() (err error) {
 		if kind, _, isTimer := strings.Cut(request.Title, " "); en.event.Kind == view.Clock && isTimer {
 			enqueue(s.clock.timers, request.Title, en)
 			enqueue(s.clock.timers, kind, en)
+			s.clock.byTrack[en.track] = en
 		}
 	}
 	s.clock.player.Begin()
@@ -99,7 +102,13 @@ func (s *Session) startPlayer() (err error) {
 func (c *Call) log(step timeline.Step) { c.Set(0, attrStep, step.String()) }
 
 func (c *Call) step(what string) {
-	if c != nil && c.s.clock.recorder != nil && c.s.clock.recorder.InUse() {
+	if c == nil || c.s.clock.recorder == nil || !c.s.clock.recorder.InUse() {
+		return
+	}
+	c.mu.Lock()
+	replayed := !c.s.Rules(c.event).PassesThrough() // or a replay would wait for it in vain
+	c.mu.Unlock()
+	if replayed {
 		c.s.clock.recorder.Mark(c.log, what)
 	}
 }
@@ -129,9 +138,18 @@ func (c *clock) end() {
 // clockFact returns what a replay depends on in a clock event, leaving out how
 // long anything took.
 func clockFact(e *tape.Event) string {
+	const manyReadings = 100 // a loop that polls takes a different number each time
 	kind, _, _ := strings.Cut(e.Request().Title, " ")
-	fires := slices.DeleteFunc(e.Request().Attrs.Values(attrStep), func(step string) bool { return !strings.Contains(step, timeline.Fire) })
-	return fmt.Sprint(kind, len(fires))
+	count := 0
+	for _, text := range e.Request().Attrs.Values(attrStep) {
+		switch step, _ := timeline.ParseStep(text); step.What { // a broken step counts for nothing
+		case timeline.Take:
+			count++
+		case timeline.End:
+			count = min(step.Reads, manyReadings)
+		}
+	}
+	return fmt.Sprint(kind, count)
 }
 
 // ClockStart returns the time at which the clock started.
@@ -168,30 +186,42 @@ func (s *Session) SetTimer(kind string, alarm timeline.Alarm) (stop func() bool)
 	})
 }
 
-// claimTimer prefers a timer of the same duration, but takes any of its kind:
-// durations vary with jitter, and it is the outcome that is replayed.
 func (s *Session) claimTimer(kind string, e *tape.Event) *entry {
+	next := s.clock.player.NextTimer()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	title, checked := e.Request().Title, !s.Rules(e).IgnoresKind() && !s.ended
 	f := verdict.Finding{Subject: view.Subject(e), File: s.cfg.Path, Line: 1}
-	for _, name := range []string{title, kind} {
-		free := s.clock.timers[name].free(isUsed)
-		if len(free) == 0 {
-			continue
-		}
-		en := free[0]
-		s.markUsed(en)
-		if name != title && checked {
-			f.Kind, f.Line = verdict.ChangedRequest, en.line()
-			f.Summary = fmt.Sprintf("a duration changed: recorded %s, replayed %s", en.event.Request().Title, title)
-			s.add(&s.notes, "duration", f)
-		}
-		return en
+	en := s.clock.byTrack[next]
+	if next == nil || en == nil || isUsed(en) || !strings.HasPrefix(en.event.Request().Title, kind+" ") {
+		en = s.clock.freeTimer(title, kind)
 	}
-	if checked {
-		f.Kind, f.Summary, f.Next = verdict.NotRecorded, "not in the recording: "+f.Subject, "It fired at once. If the new timer is right"+s.rerun(Record)
-		s.add(&s.findings, f.Summary, f)
+	if en == nil {
+		if checked {
+			f.Kind, f.Summary, f.Next = verdict.NotRecorded, "not in the recording: "+f.Subject, "It fired at once. If the new timer is right"+s.rerun(Record)
+			s.add(&s.findings, f.Summary, f)
+		}
+		return nil
+	}
+	s.markUsed(en)
+	if recorded := en.event.Request().Title; recorded != title && checked {
+		f.Kind, f.Line = verdict.ChangedRequest, en.line()
+		f.Summary = fmt.Sprintf("a duration changed: recorded %s, replayed %s", recorded, title)
+		s.add(&s.notes, "duration", f)
+	}
+	return en
+}
+
+// freeTimer prefers a timer of the same duration, but takes any of its kind:
+// durations vary with jitter, and it is the outcome that is replayed. It leaves
+// for last those that a certain goroutine will ask for.
+func (c *clock) freeTimer(title, kind string) *entry {
+	const lookAhead = 256
+	for _, name := range []string{title, kind} {
+		if free := c.timers[name].free(isUsed); len(free) > 0 {
+			unspoken := func(en *entry) bool { return !isUsed(en) && !en.track.Follows() }
+			return free[max(slices.IndexFunc(free[:min(len(free), lookAhead)], unspoken), 0)]
+		}
 	}
 	return nil
 }

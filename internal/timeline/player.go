@@ -6,99 +6,156 @@ import (
 	"time"
 )
 
-// A Track is the recorded steps of one call or timer.
-type Track struct {
-	steps          []*cue
-	asked, stopped bool
-	released       chan struct{} // of a call; closed at its answer
-	alarm          Alarm
-	fires          int    // delivered so far
-	unexpected     func() // reports a firing that the recording lacks
-}
-
-// WasTaken reports whether the recorded program received from the timer.
-func (t *Track) WasTaken() bool {
-	return slices.ContainsFunc(t.steps, func(c *cue) bool { return c.What == Take })
-}
-
-func (t *Track) running() bool { return !t.stopped && (t.fires == 0 || t.alarm.Repeat) }
-
-type cue struct {
-	Step
-	track  *Track
-	passed bool
-}
-
 // A Player is the clock of a replay.
 type Player struct {
-	start time.Time
-	cues  []*cue
+	start  time.Time
+	tracks []*Track
+	cues   []*cue
+	// concurrent is set if the recording has steps about single goroutines.
+	concurrent bool
+	bubble     bool
 
-	mu      sync.Mutex
-	cursor  int
-	now     time.Duration
-	reads   int
-	waiting int      // answers and fires that have been asked for and not passed
-	armed   []*Track // timers that may have to be fired off the record
-	ended   bool
+	mu         sync.Mutex
+	cursor     int
+	now        time.Duration
+	reads      int
+	waiting    int      // answers and fires that have been asked for and not passed
+	armed      []*Track // timers that may have to be fired off the record
+	goroutines map[uint64]*reader
+	ended      bool
 	watchdog
+	settler
+	overrun
+}
+
+// A reader is what a goroutine has done since its last call or timer.
+type reader struct {
+	track *Track
+	reads int
+	now   time.Duration
 	overrun
 }
 
 // NewPlayer returns a clock that starts at start. Add every track, then call Begin.
-func NewPlayer(start time.Time) *Player { return &Player{start: start} }
+func NewPlayer(start time.Time) *Player {
+	return &Player{start: start, bubble: inBubble(), goroutines: map[uint64]*reader{}, settler: settler{busy: map[uint64]bool{}}}
+}
 
 // Add adds the steps of one call, one timer or the clock itself.
 func (p *Player) Add(steps []Step) *Track {
 	t := &Track{}
 	for _, s := range steps {
-		t.steps = append(t.steps, &cue{Step: s, track: t})
+		switch s.What {
+		case Saw:
+			t.saw, p.concurrent = append(t.saw, s), true
+		case Then:
+			t.thenSeq, p.concurrent = s.Seq, true
+		default:
+			t.steps = append(t.steps, &cue{Step: s, track: t})
+		}
 	}
-	p.cues = append(p.cues, t.steps...)
+	p.tracks, p.cues = append(p.tracks, t), append(p.cues, t.steps...)
 	return t
 }
 
 // Begin puts the steps in order.
 func (p *Player) Begin() {
 	slices.SortStableFunc(p.cues, func(a, b *cue) int { return a.Seq - b.Seq })
-	for i := range p.cues {
-		p.longestGap = max(p.longestGap, p.gap(i))
+	for i, c := range p.cues {
+		if waited := c.What == Fire && i+1 < len(p.cues) && p.cues[i+1].What == Take; !waited {
+			p.longestGap = max(p.longestGap, p.gap(i))
+		}
 	}
+	for _, t := range p.tracks {
+		if i, found := slices.BinarySearchFunc(p.cues, t.thenSeq, func(c *cue, seq int) int { return c.Seq - seq }); found {
+			t.then = p.cues[i].track
+			t.then.follows = true
+		}
+	}
+}
+
+func (p *Player) reader(id uint64) (g *reader, isNew bool) {
+	if isNew = p.goroutines[id] == nil; isNew {
+		p.goroutines[id] = &reader{}
+	}
+	return p.goroutines[id], isNew
 }
 
 // Now reads the clock.
 func (p *Player) Now() time.Time {
+	var id uint64
+	if p.concurrent {
+		id = goroutineID()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.advance()
-	p.reads++
-	// Other goroutines' calls hold up answers, but nothing can hold up a reading.
-	next := p.cursor
-	for next < len(p.cues) && (p.cues[next].What == Ask || p.cues[next].passed) {
-		next++
-	}
-	if next < len(p.cues) && p.cues[next].What == Read && !p.cues[next].passed {
-		if p.reads >= p.cues[next].Reads {
-			p.pass(p.cues[next])
+	g, isNew := p.reader(id)
+	g.reads++
+	at, logged, isLast := g.track.reading(g.reads)
+	switch p.advance(); {
+	case !logged:
+		if isNew && p.concurrent && len(p.goroutines) > 1 {
+			p.awaitTurn()
 		}
-	} else {
-		p.now += p.overrun.read()
-	}
-	now := p.start.Add(p.now)
-	if next < len(p.cues) && p.reads <= p.cues[next].Reads {
+		at = p.read()
+	case isLast:
+		g.now += g.overrun.read()
+	default:
 		p.moves++
 	}
+	g.now = max(g.now, at)
+	return p.start.Add(g.now)
+}
+
+// nextReading returns the first step that a reading has to come before or be.
+// Other goroutines' calls hold up answers, but not readings.
+func (p *Player) nextReading() *cue {
+	for _, c := range p.cues[p.cursor:] {
+		if !c.passed && resetsReads(c.What) || c.What == End {
+			return c
+		}
+	}
+	return nil
+}
+
+// read takes a reading in the common order.
+func (p *Player) read() time.Duration {
+	p.reads++
+	switch next := p.nextReading(); {
+	case next != nil && next.What == Read && p.reads >= next.Reads:
+		p.pass(next)
+	case next != nil && p.reads <= next.Reads:
+		p.moves++
+	default:
+		p.now += p.overrun.read()
+	}
+	now := p.now
 	p.advance()
 	return now
 }
 
+// awaitTurn holds back a new goroutine that has got ahead of the others.
+func (p *Player) awaitTurn() {
+	for waited := time.Duration(0); !p.outOfTurn; waited += shortPatience / 2 {
+		if next := p.nextReading(); next == nil || p.reads < next.Reads {
+			return
+		}
+		p.mu.Unlock()
+		time.Sleep(shortPatience / 2)
+		p.mu.Lock()
+		p.outOfTurn = p.outOfTurn || waited > readsPatience
+		p.advance()
+	}
+}
+
 // Ask returns a channel that is closed when it is the call's turn to return.
 func (p *Player) Ask(t *Track) <-chan struct{} {
+	id := goroutineID()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if t.released == nil {
 		t.released = make(chan struct{})
-		if p.ask(t) == 0 {
+		if p.ask(t, id) == 0 {
 			close(t.released)
 		}
 		p.advance()
@@ -107,9 +164,14 @@ func (p *Player) Ask(t *Track) <-chan struct{} {
 }
 
 // ask returns how many of the track's answers and fires are still to come.
-func (p *Player) ask(t *Track) (coming int) {
-	t.asked = true
+func (p *Player) ask(t *Track, id uint64) (coming int) {
+	t.asked, t.by = true, id
 	p.moves++
+	p.noteAsk(id)
+	if p.concurrent {
+		g, _ := p.reader(id)
+		*g = reader{track: t, now: g.now}
+	}
 	for _, c := range t.steps {
 		if !c.passed && !p.ended && (c.What == Answer || c.What == Fire) {
 			coming++
@@ -119,10 +181,26 @@ func (p *Player) ask(t *Track) (coming int) {
 	return coming
 }
 
+// NextTimer returns the timer that the calling goroutine set next in the
+// recording, or nil if that is not known.
+func (p *Player) NextTimer() *Track {
+	if !p.concurrent {
+		return nil
+	}
+	id := goroutineID()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if g := p.goroutines[id]; g != nil && g.track != nil {
+		return g.track.then
+	}
+	return nil
+}
+
 // Set starts a timer, which fires as t did; a nil t fires at once. If the
 // program comes to depend on a firing that t lacks, it gets one after a call of
 // unexpected. The stop function reports whether the timer was still running.
 func (p *Player) Set(t *Track, a Alarm, unexpected func()) (stop func() bool) {
+	id := goroutineID()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	late := t == nil
@@ -131,7 +209,7 @@ func (p *Player) Set(t *Track, a Alarm, unexpected func()) (stop func() bool) {
 		p.stalled = p.stalled || a.Repeat // a ticker must go on ticking
 	}
 	t.alarm, t.unexpected = a, unexpected
-	if p.ask(t) == 0 && (late || slices.ContainsFunc(t.steps, func(c *cue) bool { return c.What == Fire })) {
+	if p.ask(t, id) == 0 && (late || t.WasTaken()) {
 		p.fireOffRecord(t)
 	}
 	if len(p.armed) == cap(p.armed) {
@@ -142,7 +220,6 @@ func (p *Player) Set(t *Track, a Alarm, unexpected func()) (stop func() bool) {
 	return func() bool {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.advance()
 		was := t.running()
 		t.stopped = true
 		p.advance()
@@ -152,13 +229,16 @@ func (p *Player) Set(t *Track, a Alarm, unexpected func()) (stop func() bool) {
 
 func (p *Player) fireOffRecord(t *Track) {
 	p.now += max(t.alarm.After, 0)
-	t.fires++
+	if g := p.goroutines[t.by]; g != nil {
+		g.now += max(t.alarm.After, 0)
+	}
+	t.fires, t.unread = t.fires+1, false
 	t.alarm.Fire(p.start.Add(p.now))
 }
 
 // advance passes every step that is ready, and has the watchdog mind the rest.
 func (p *Player) advance() {
-	for ; p.cursor < len(p.cues) && p.ready(p.cues[p.cursor]); p.cursor++ {
+	for ; p.cursor < len(p.cues) && p.ready(p.cues[p.cursor]) && p.settle(p.cues[p.cursor]); p.cursor++ {
 		p.pass(p.cues[p.cursor])
 	}
 	p.watch()
@@ -196,18 +276,13 @@ func (p *Player) pass(c *cue) {
 	}
 	p.waiting--
 	if t.released != nil {
+		p.busy[t.by] = true
 		t.release()
 	} else if t.running() {
-		t.fires++
-		t.alarm.Fire(p.start.Add(p.now))
-	}
-}
-
-func (t *Track) release() {
-	select {
-	case <-t.released:
-	default:
-		close(t.released)
+		if t.fires, t.unread = t.fires+1, t.ignores(c); !t.unread {
+			p.lastFired = t
+			t.alarm.Fire(p.start.Add(p.now))
+		}
 	}
 }
 
@@ -216,12 +291,14 @@ func (p *Player) End() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ended = true
-	if p.timer != nil {
-		p.timer.Stop()
+	for _, timer := range []*time.Timer{p.timer, p.settling} {
+		if timer != nil {
+			timer.Stop()
+		}
 	}
-	for _, c := range p.cues {
-		if c.track.released != nil {
-			c.track.release()
+	for _, t := range p.tracks {
+		if t.released != nil {
+			t.release()
 		}
 	}
 	p.cursor = len(p.cues)

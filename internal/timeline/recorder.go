@@ -1,20 +1,28 @@
 package timeline
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// The held reading is replaced at maxAge, or at half that after a pause. Moving
-// it in pauses keeps goroutines that start together on one reading.
+// How old the held reading may be when the clock is read.
 const (
 	maxAge = 10 * time.Millisecond
-	pause  = time.Millisecond
-	// maxWatched bounds the fired timers that are watched for being taken.
-	maxWatched = 64
+	// afterAnswer is for a lone goroutine's first reading after a call. Moving the
+	// clock there keeps it from moving between that reading and the next, where
+	// one more or less would change what the program sees.
+	afterAnswer = time.Millisecond
+	// inBurst is for while goroutines that started together are taking their
+	// first readings. Replay cannot tell them apart, so they must share one; the
+	// burst lasts this long only if the process is held up.
+	inBurst = 5 * maxAge
 )
+
+// maxWatched bounds the fired timers that each step checks for being taken.
+const maxWatched = 64
 
 // A Log receives the steps of one call, one timer or the clock itself.
 type Log func(Step)
@@ -24,13 +32,30 @@ type Recorder struct {
 	start time.Time // what the program is told
 	epoch time.Time // the same moment, with a monotonic reading
 	used  atomic.Bool
+	burst atomic.Int32 // goroutines that are yielding after their first reading
 
-	mu             sync.Mutex
-	clock          Log
-	seq, reads     int
-	held, lastRead time.Duration
-	fired          []firing
-	ended          bool
+	mu              sync.Mutex
+	clock           Log
+	seq, reads, all int
+	held            time.Duration
+	told            time.Duration // what held was at the last read or fire step
+	lastBurst       time.Duration
+	fired           []*firing
+	neglected       []*firing // those beyond maxWatched
+	ended           bool
+
+	goroutines map[uint64]*goroutine
+	latest     *goroutine
+	turns      int // how often latest has changed
+}
+
+// A goroutine is what one has done since its last call or timer.
+type goroutine struct {
+	log      Log // of that call or timer; nil before the first
+	turn     int // Recorder.turns at that time
+	reads    int
+	saw      time.Duration // negative until a reading is logged
+	answered bool          // it has not read the clock since an answer
 }
 
 type firing struct {
@@ -41,39 +66,83 @@ type firing struct {
 // NewRecorder returns a clock that starts at start, which must be now. Its own
 // steps go to clock.
 func NewRecorder(start time.Time, clock Log) *Recorder {
-	return &Recorder{start: start.Round(0), epoch: time.Now(), clock: clock, held: -maxAge}
+	return &Recorder{
+		start: start.Round(0), epoch: time.Now(), clock: clock,
+		held: -inBurst, told: -inBurst, lastBurst: -inBurst, goroutines: map[uint64]*goroutine{},
+	}
+}
+
+// enter locks the recorder for a step of the calling goroutine.
+func (r *Recorder) enter() (g *goroutine, isNew bool) {
+	id := goroutineID()
+	r.mu.Lock()
+	r.noteTaken()
+	if g = r.goroutines[id]; g != r.latest || g == nil {
+		r.turns++
+	}
+	if isNew = g == nil; isNew {
+		g = &goroutine{turn: r.turns}
+		r.goroutines[id] = g
+	}
+	r.latest = g
+	return g, isNew
 }
 
 // Now reads the clock.
 func (r *Recorder) Now() time.Time {
 	r.used.Store(true)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.noteTaken()
-	r.reads++
-	elapsed := time.Since(r.epoch)
-	if r.isStale(elapsed) {
-		r.held = elapsed
-		r.log(r.clock, Read, elapsed)
+	g, isNew := r.enter()
+	now := r.start.Add(r.read(g, isNew))
+	if isNew {
+		r.burst.Add(1)
+		defer r.burst.Add(-1)
+		defer runtime.Gosched() // to those that started with it
 	}
-	r.lastRead = elapsed
-	return r.start.Add(r.held)
+	r.mu.Unlock()
+	return now
 }
 
-func (r *Recorder) isStale(elapsed time.Duration) bool {
-	age := elapsed - r.held
-	return age >= maxAge || age >= maxAge/2 && elapsed-r.lastRead >= pause
+func (r *Recorder) read(g *goroutine, isNew bool) time.Duration {
+	elapsed, limit, alone := time.Since(r.epoch), maxAge, g.turn == r.turns
+	switch {
+	case r.burst.Load() > 0:
+		limit = inBurst
+	case isNew && elapsed-r.lastBurst >= maxAge, g.answered && alone:
+		limit = afterAnswer
+	}
+	if isNew {
+		r.lastBurst = elapsed
+	}
+	if elapsed-r.held >= limit {
+		r.held = elapsed
+	}
+	g.answered = false
+	g.reads++
+	r.all++
+	if g.log != nil && !alone {
+		if g.saw != r.held && !r.ended {
+			g.saw = r.held
+			g.log(Step{r.seq, Saw, g.reads, r.held})
+		}
+	} else if r.reads++; r.told != r.held {
+		r.told = r.held
+		r.log(r.clock, Read, r.held)
+	}
+	return r.held
 }
 
 // InUse reports whether the program has used the clock. Until then no steps are needed.
 func (r *Recorder) InUse() bool { return r.used.Load() }
 
-// Mark logs the asking or the answering of a call.
+// Mark logs the asking or the answering of a call, on the goroutine that made it.
 func (r *Recorder) Mark(log Log, what string) {
-	r.mu.Lock()
+	g, _ := r.enter()
 	defer r.mu.Unlock()
-	r.noteTaken()
 	r.log(log, what, time.Since(r.epoch))
+	if what == Ask {
+		g.turn = r.turns
+	}
+	*g = goroutine{log: log, turn: g.turn, saw: -1, answered: what == Answer}
 }
 
 func (r *Recorder) log(log Log, what string, at time.Duration) {
@@ -86,28 +155,34 @@ func (r *Recorder) log(log Log, what string, at time.Duration) {
 }
 
 // noteTaken logs takes before whatever the program did next.
-func (r *Recorder) noteTaken() {
-	r.fired = slices.DeleteFunc(r.fired, func(f firing) bool {
-		taken := f.taken()
-		if taken {
-			r.log(f.log, Take, time.Since(r.epoch))
-		}
-		return taken
-	})
+func (r *Recorder) noteTaken() { r.fired = slices.DeleteFunc(r.fired, r.logIfTaken) }
+
+func (r *Recorder) logIfTaken(f *firing) bool {
+	if f == nil || f.taken == nil {
+		return true
+	}
+	if !f.taken() {
+		return false
+	}
+	f.taken = nil
+	r.log(f.log, Take, time.Since(r.epoch))
+	return true
 }
 
 // Set starts a timer. Its stop function reports whether it was still running;
 // it must be called before the alarm is emptied.
 func (r *Recorder) Set(log Log, a Alarm) (stop func() bool) {
 	r.used.Store(true)
-	r.mu.Lock()
+	g, _ := r.enter()
 	defer r.mu.Unlock()
-	r.noteTaken()
 	next := time.Since(r.epoch)
-	r.log(log, Ask, next)
+	if r.log(log, Ask, next); g.log != nil && r.turns > 1 && !r.ended {
+		g.log(Step{r.seq, Then, 0, next})
+	}
+	*g = goroutine{log: log, turn: r.turns, saw: -1}
 	next += a.After
 	due, running := max(r.held, 0)+a.After, true
-	stopped := false
+	var last *firing
 	var timer *time.Timer
 	timer = time.AfterFunc(a.After, func() {
 		r.mu.Lock()
@@ -117,13 +192,17 @@ func (r *Recorder) Set(log Log, a Alarm) (stop func() bool) {
 		}
 		r.noteTaken()
 		elapsed, at := time.Since(r.epoch), r.held
-		if at < due || r.isStale(elapsed) {
+		if at < due || elapsed-at >= maxAge/2 {
 			at = elapsed
 		}
 		if a.Fire(r.start.Add(at)) {
-			r.held, r.lastRead = at, elapsed
+			if last != nil && last.taken != nil { // or there had been no room
+				last.taken = nil
+				r.log(log, Take, elapsed)
+			}
+			r.held, r.told, last = at, at, &firing{log, a.Taken}
 			r.log(log, Fire, at)
-			r.watch(firing{log, func() bool { return !stopped && a.Taken() }})
+			r.watch(last)
 		}
 		if running = a.Repeat; running {
 			next += (elapsed - next).Truncate(a.After) + a.After
@@ -134,16 +213,19 @@ func (r *Recorder) Set(log Log, a Alarm) (stop func() bool) {
 	return func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.noteTaken()
+		if r.noteTaken(); !r.logIfTaken(last) {
+			last.taken = nil
+		}
 		was := running
-		running, stopped = false, true
+		running = false
 		timer.Stop()
 		return was
 	}
 }
 
-func (r *Recorder) watch(f firing) {
+func (r *Recorder) watch(f *firing) {
 	if len(r.fired) == maxWatched {
+		r.neglected = append(r.neglected, r.fired[0])
 		r.fired = slices.Delete(r.fired, 0, 1)
 	}
 	r.fired = append(r.fired, f)
@@ -154,8 +236,10 @@ func (r *Recorder) End() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.InUse() {
+		r.fired = append(r.neglected, r.fired...)
 		r.noteTaken()
+		r.reads = r.all
 		r.log(r.clock, End, time.Since(r.epoch))
 	}
-	r.ended = true
+	r.ended, r.fired, r.neglected = true, nil, nil
 }

@@ -4,6 +4,10 @@
 // placed by the steps before it and by how often the clock was read since the
 // last of them, never by real time. Replay releases answers and timers in that
 // order, so each reading of the clock gives what it gave before.
+//
+// That cannot tell apart two goroutines that are free to run at once. So a
+// goroutine that has made a call or set a timer, while others were active too,
+// has its readings logged with that call or timer and not in the common order.
 package timeline
 
 import (
@@ -18,7 +22,11 @@ const (
 	Fire   = "fire"   // a timer fired, and the clock moved
 	Take   = "take"   // the program received from the timer, or its function returned
 	Read   = "read"   // a reading of the clock moved it
-	End    = "end"    // the run ended
+	End    = "end"    // the run ended; Reads counts all of its readings
+
+	// These two are about the goroutine that made the call or set the timer.
+	Saw  = "saw"  // from its reading number Reads on, the clock said At
+	Then = "then" // the next timer that it set is the one whose ask has this Seq
 )
 
 // A Step is one moment of a run.
@@ -47,6 +55,7 @@ func resetsReads(what string) bool { return what == Answer || what == Fire || wh
 type Alarm struct {
 	After  time.Duration
 	Repeat bool
+	IsFunc bool // it runs a function, so nothing has to receive from it
 	// Fire delivers a time, and reports whether there was room for it.
 	Fire func(time.Time) bool
 	// Taken reports whether the program has dealt with the last time delivered.

@@ -30,7 +30,7 @@ type watchdog struct {
 
 	longestGap time.Duration
 	// Which patiences have run out.
-	outOfScript, readsAreMoved, stalled bool
+	outOfScript, readsAreMoved, outOfTurn, stalled bool
 }
 
 func (p *Player) gap(i int) time.Duration {
@@ -40,9 +40,13 @@ func (p *Player) gap(i int) time.Duration {
 	return max(p.cues[i].At-p.cues[i-1].At, 0)
 }
 
+func (p *Player) isOffDuty() bool {
+	return p.ended || p.settling != nil || p.waiting == 0 && len(p.armed) == 0
+}
+
 func (p *Player) watch() {
 	switch {
-	case p.ended, p.waiting == 0 && len(p.armed) == 0:
+	case p.isOffDuty():
 	case p.waiting > 0 && p.cursor < len(p.cues) && p.cues[p.cursor].What == Take && p.moves != p.seen:
 		p.pollIn(firstPoll)
 	case p.interval == 0:
@@ -67,16 +71,16 @@ func (p *Player) poll() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	interval := p.interval
-	if p.still += interval; p.moves != p.seen {
+	if p.still += p.weigh(interval); p.moves != p.seen {
 		p.seen, p.still = p.moves, 0
 	}
 	p.armed = slices.DeleteFunc(p.armed, func(t *Track) bool { return !t.running() })
-	if p.ended || p.waiting == 0 && len(p.armed) == 0 {
+	if p.isOffDuty() {
 		p.interval = 0
 		return
 	}
 	p.pollIn(min(2*max(interval, firstPoll), lastPoll))
-	if p.advance(); p.moves != p.seen {
+	if p.advance(); p.moves != p.seen || p.settling != nil {
 		return
 	}
 	if p.waiting > 0 {
@@ -84,6 +88,16 @@ func (p *Player) poll() {
 	} else if len(p.armed) > 0 {
 		p.fireIfStalled()
 	}
+}
+
+// weigh discounts a wait in which the program may be working, and only slower
+// than when it was recorded.
+func (p *Player) weigh(interval time.Duration) time.Duration {
+	const slowdown = 5
+	if interval == lastPoll && !p.bubble && !p.stalled && !awaitIdle(50*time.Microsecond) {
+		return interval / slowdown
+	}
+	return interval
 }
 
 // skipIfOverdue goes on to the first step that something is waiting for.
