@@ -119,3 +119,25 @@ func undoIfTestFails(t *testing.T, path string) func() {
 		}
 	}
 }
+
+// A counter counts something for each running test.
+type counter struct {
+	mu     sync.Mutex
+	byName map[string]int
+}
+
+// next returns 1 the first time that t asks.
+func (c *counter) next(t testing.TB) int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byName == nil {
+		c.byName = map[string]int{}
+	}
+	t.Cleanup(func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.byName, t.Name())
+	})
+	c.byName[t.Name()]++
+	return c.byName[t.Name()]
+}

@@ -18,8 +18,14 @@ import (
 	"github.com/retake/retake/internal/view"
 )
 
-// envProgramGlob tells a test binary to run main, and for which call of Program.
-const envProgramGlob = "RETAKE_PROGRAM_GLOB"
+// envProgramCall tells a test binary to run main, and in which call of Program.
+const envProgramCall = "RETAKE_PROGRAM_CALL"
+
+var (
+	programCalls counter
+	// startDir is where the test binary started, and so must start again.
+	startDir, _ = os.Getwd()
+)
 
 // Program replays each recording that matches glob, made by "retake record", in
 // a subtest. It runs main with the recorded arguments and standard input, and
@@ -32,8 +38,9 @@ const envProgramGlob = "RETAKE_PROGRAM_GLOB"
 func Program(t *testing.T, glob string, main func(), opts ...Option) {
 	t.Helper()
 	c := newConfig(opts)
-	if wanted, isChild := os.LookupEnv(envProgramGlob); isChild {
-		if wanted == glob {
+	call := fmt.Sprint(t.Name(), " ", programCalls.next(t))
+	if wanted, isChild := os.LookupEnv(envProgramCall); isChild {
+		if wanted == call {
 			runMain(t, c, main)
 		}
 		return
@@ -53,7 +60,7 @@ func Program(t *testing.T, glob string, main func(), opts ...Option) {
 		t.Run(strings.TrimSuffix(filepath.Base(path), extension), func(t *testing.T) {
 			t.Helper()
 			r := newReporter(t, c.Mode)
-			result, err := replayProgram(t, c, path, launch, []string{envProgramGlob + "=" + glob})
+			result, err := replayProgram(t, c, path, launch, []string{envProgramCall + "=" + call})
 			if err != nil {
 				r.fatal(path, err)
 			}
@@ -74,7 +81,7 @@ func replayProgram(t *testing.T, c config, path string, flags, env []string) (ve
 	}
 	c.Path, c.Test, c.InCode = path, t.Name(), true
 	c.Command = func(mode session.Mode) string { return testCommand(mode, t.Name()) }
-	run := program.Run{Config: c.WithPolicy(p), Policy: p.Path, Launch: slices.Concat([]string{binary}, flags), Env: env}
+	run := program.Run{Config: c.WithPolicy(p), Policy: p.Path, Launch: slices.Concat([]string{binary}, flags), Env: env, Dir: startDir}
 	if deadline, ok := t.Deadline(); ok {
 		run.Timeout = (time.Until(deadline) * 9 / 10).Round(time.Millisecond) // in time to say why
 	}
@@ -85,7 +92,7 @@ func replayProgram(t *testing.T, c config, path string, flags, env []string) (ve
 func runMain(t *testing.T, c config, main func()) {
 	s := program.Attach(c.Config, c.base)
 	if s == nil {
-		fatal(t, fmt.Errorf("%s is set, but replay.Program did not start this process", envProgramGlob))
+		fatal(t, fmt.Errorf("%s is set, but replay.Program did not start this process", envProgramCall))
 	}
 	os.Args = s.Recorded(view.Program).Request().Attrs.Values(view.AttrArg)
 	own := flag.NewFlagSet(os.Args[0], flag.ExitOnError)

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/retake/retake/internal/session"
@@ -21,11 +20,7 @@ type reporter struct {
 	identity verdict.Case
 }
 
-// sessionCounts holds, for each running test, how many sessions it has had.
-var sessionCounts struct {
-	sync.Mutex
-	byName map[string]int
-}
+var sessions counter
 
 func newReporter(t testing.TB, mode session.Mode) *reporter {
 	t.Helper()
@@ -37,28 +32,13 @@ func newReporter(t testing.TB, mode session.Mode) *reporter {
 		return r
 	}
 	r.identity = verdict.Case{ID: testPackage() + "." + t.Name(), Package: testPackage(), Test: t.Name()}
-	if n := countSession(t); n > 1 {
+	if n := sessions.next(t); n > 1 {
 		r.identity.ID += fmt.Sprintf(" (session %d)", n)
 	}
 	if err := verdict.Begin(r.out, r.identity); err != nil {
 		fatal(t, fmt.Errorf("%s: %w", session.EnvOut, err))
 	}
 	return r
-}
-
-func countSession(t testing.TB) int {
-	sessionCounts.Lock()
-	defer sessionCounts.Unlock()
-	if sessionCounts.byName == nil {
-		sessionCounts.byName = map[string]int{}
-	}
-	t.Cleanup(func() {
-		sessionCounts.Lock()
-		defer sessionCounts.Unlock()
-		delete(sessionCounts.byName, t.Name())
-	})
-	sessionCounts.byName[t.Name()]++
-	return sessionCounts.byName[t.Name()]
 }
 
 // fatal stops a test whose session could not start.

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/retake/retake/internal/global"
@@ -29,7 +30,7 @@ const envSocket = "RETAKE_ATTACH"
 type settings struct {
 	Mode    session.Mode
 	Path    string // as messages show it
-	Dir     string // what Path is relative to
+	Dir     string // what Path and Policy are relative to
 	Policy  string
 	Test    string
 	InOrder bool
@@ -72,6 +73,9 @@ func connect(socket string, cfg session.Config, base http.RoundTripper) (*sessio
 		return nil, fmt.Errorf("retake did not take this process: %w", err)
 	}
 	if told.Policy != "" {
+		if !filepath.IsAbs(told.Policy) {
+			told.Policy = filepath.Join(told.Dir, told.Policy)
+		}
 		p, err := policy.Read(told.Policy)
 		if err != nil {
 			return nil, err

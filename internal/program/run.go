@@ -31,8 +31,9 @@ type Run struct {
 	// Args is the command to record. If it is nil, the recording's own command
 	// and standard input are used.
 	Args []string
-	// Launch, if set, is run in place of the command, with Env added.
+	// Launch, if set, is run in place of the command, in Dir, with Env added.
 	Launch, Env []string
+	Dir         string
 	// Stdin goes with Args. Stdout and Stderr, if set, get a copy of the output.
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
@@ -157,7 +158,8 @@ func (p *process) run(ctx context.Context, request *tape.Part) (code int, err er
 		argv = p.Launch
 	}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env = slices.Concat(inheritedEnvironment(), p.Env, []string{envSocket + "=" + link.listener.Addr().String()})
+	cmd.Dir = p.Dir
+	cmd.Env = slices.Concat(withoutModes(cmd.Environ()), p.Env, []string{envSocket + "=" + link.listener.Addr().String()})
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = p.stdout.copyTo(p.Stdout), p.stderr.copyTo(p.Stderr), lingerTime
 	if err = p.connectStdin(cmd, request); err == nil {
 		err = cmd.Start()
@@ -179,8 +181,8 @@ func (p *process) run(ctx context.Context, request *tape.Part) (code int, err er
 	return exitCodeOf(cmd.ProcessState), nil
 }
 
-func inheritedEnvironment() []string {
-	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+func withoutModes(env []string) []string {
+	return slices.DeleteFunc(env, func(pair string) bool {
 		return strings.HasPrefix(pair, session.EnvMode+"=") || strings.HasPrefix(pair, session.EnvOut+"=")
 	})
 }
