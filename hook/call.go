@@ -37,7 +37,7 @@ func Call[T any](ctx context.Context, name string, args any, f func() (T, error)
 func call[T any](ctx context.Context, s *session.Session, name string, args any, f func() (T, error), known []error) (result T, err error) {
 	e := tape.NewEvent(view.Call, tape.Part{Title: name})
 	if args != nil {
-		if e.Request().Body, err = value.JSON(args); err != nil {
+		if e.Request().Body, err = value.Arguments(args); err != nil {
 			err = fmt.Errorf("the arguments of hook.Call %q cannot be stored: %w", name, err)
 			if s.Fail(err); !s.Mode().Dials() {
 				return result, err
@@ -45,7 +45,14 @@ func call[T any](ctx context.Context, s *session.Session, name string, args any,
 		}
 	}
 	recorded, miss := s.Do(ctx, e, func() (parts []tape.Part) {
+		returned := false
+		defer func() {
+			if !returned {
+				s.Fail(fmt.Errorf("hook.Call %q did not return; a panic cannot be replayed, so recover from it inside the function", name))
+			}
+		}()
 		s.Shield(func() { result, err = f() })
+		returned = true
 		if err == nil || !reflect.ValueOf(&result).Elem().IsZero() {
 			p, lost := resultPart(result)
 			if lost != nil {

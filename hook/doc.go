@@ -11,7 +11,9 @@
 // Limits:
 //   - Anyone who has a recording can regenerate its random values. Keys,
 //     tokens and passwords must come from crypto/rand.
-//   - While recording, the clock moves in steps of up to 10 ms.
+//   - While recording, the clock moves in steps of about 10 ms.
+//   - Replay knows a goroutine by its last call or timer. Before its first,
+//     give it the time instead of having it read the clock.
 //   - Goroutines that share a random stream get its values in an order that
 //     the scheduler decides. Give each its own.
 package hook

@@ -147,6 +147,12 @@ var scenarios = []scenario{
 			}
 		})
 	}},
+	{"8 goroutines sleep, then stamp", false, func(w world) {
+		together(8, func(i int) {
+			w.Clock().Sleep(5 * time.Millisecond)
+			w.stamp(i)
+		})
+	}},
 	{"8 goroutines that keep the rule", true, func(w world) {
 		start := w.Clock().Now()
 		together(8, func(i int) {
@@ -187,6 +193,19 @@ var scenarios = []scenario{
 		}()
 		w.Clock().Sleep(22 * time.Millisecond)
 		w.Observe("ticks", <-ticks)
+	}},
+	{"a ticker and a deadline in one select", false, func(w world) {
+		ticker, deadline := w.Clock().NewTicker(2*time.Millisecond), w.Clock().After(12*time.Millisecond)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-ticker.Chan():
+				w.stamp(0)
+			case <-deadline:
+				w.stamp(1)
+				return
+			}
+		}
 	}},
 	{"AfterFunc cancels a request", true, func(w world) {
 		ctx, cancel := context.WithCancel(w.Context())

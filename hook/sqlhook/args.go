@@ -67,7 +67,7 @@ func storeArg(arg driver.Value) ([]byte, error) {
 			return cell.appendTo(nil, ""), nil
 		}
 	}
-	body, err := value.JSON(arg)
+	body, err := value.Arguments(arg)
 	if err != nil {
 		return nil, err
 	}

@@ -97,6 +97,7 @@ func (p *Player) Now() time.Time {
 		if isNew && p.concurrent && len(p.goroutines) > 1 {
 			p.awaitTurn()
 		}
+		p.hurry()
 		at = p.read()
 	case isLast:
 		g.now += g.overrun.read()
@@ -264,6 +265,12 @@ func (p *Player) pass(c *cue) {
 	}
 	c.passed = true
 	p.moves++
+	if c == p.settlingFor {
+		p.stopSettling()
+	}
+	for _, f := range c.then {
+		f()
+	}
 	if resetsReads(c.What) {
 		p.reads, p.overrun = 0, overrun{}
 	}
@@ -280,8 +287,7 @@ func (p *Player) pass(c *cue) {
 		t.release()
 	} else if t.running() {
 		if t.fires, t.unread = t.fires+1, t.ignores(c); !t.unread {
-			p.lastFired = t
-			t.alarm.Fire(p.start.Add(p.now))
+			p.deliver(t)
 		}
 	}
 }
@@ -291,10 +297,8 @@ func (p *Player) End() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.ended = true
-	for _, timer := range []*time.Timer{p.timer, p.settling} {
-		if timer != nil {
-			timer.Stop()
-		}
+	if p.stopSettling(); p.timer != nil {
+		p.timer.Stop()
 	}
 	for _, t := range p.tracks {
 		if t.released != nil {

@@ -11,14 +11,15 @@ import (
 // How old the held reading may be when the clock is read.
 const (
 	maxAge = 10 * time.Millisecond
-	// afterAnswer is for a lone goroutine's first reading after a call. Moving the
+	// afterAnswer is for a goroutine's first reading, and a lone one's first after a call.
+	// Moving the
 	// clock there keeps it from moving between that reading and the next, where
 	// one more or less would change what the program sees.
 	afterAnswer = time.Millisecond
 	// inBurst is for while goroutines that started together are taking their
-	// first readings. Replay cannot tell them apart, so they must share one; the
-	// burst lasts this long only if the process is held up.
-	inBurst = 5 * maxAge
+	// first readings. Replay cannot tell them apart, so they must share one. The
+	// burst is over as soon as the process comes to rest.
+	inBurst = 3 * maxAge
 )
 
 // maxWatched bounds the fired timers that each step checks for being taken.
@@ -32,21 +33,23 @@ type Recorder struct {
 	start time.Time // what the program is told
 	epoch time.Time // the same moment, with a monotonic reading
 	used  atomic.Bool
-	burst atomic.Int32 // goroutines that are yielding after their first reading
 
 	mu              sync.Mutex
 	clock           Log
 	seq, reads, all int
 	held            time.Duration
 	told            time.Duration // what held was at the last read or fire step
-	lastBurst       time.Duration
+	lastFirst       time.Duration // when a goroutine last took its first reading
+	bursting        bool
 	fired           []*firing
 	neglected       []*firing // those beyond maxWatched
 	ended           bool
 
 	goroutines map[uint64]*goroutine
 	latest     *goroutine
-	turns      int // how often latest has changed
+	turns      int        // how often latest has changed
+	answered   *goroutine // the last to get an answer
+	answeredAt time.Time
 }
 
 // A goroutine is what one has done since its last call or timer.
@@ -68,7 +71,7 @@ type firing struct {
 func NewRecorder(start time.Time, clock Log) *Recorder {
 	return &Recorder{
 		start: start.Round(0), epoch: time.Now(), clock: clock,
-		held: -inBurst, told: -inBurst, lastBurst: -inBurst, goroutines: map[uint64]*goroutine{},
+		held: -inBurst, told: -inBurst, lastFirst: -inBurst, goroutines: map[uint64]*goroutine{},
 	}
 }
 
@@ -77,15 +80,18 @@ func (r *Recorder) enter() (g *goroutine, isNew bool) {
 	id := goroutineID()
 	r.mu.Lock()
 	r.noteTaken()
-	if g = r.goroutines[id]; g != r.latest || g == nil {
+	if isNew = r.goroutines[id] == nil; isNew {
+		r.goroutines[id] = &goroutine{turn: r.turns + 1}
+	}
+	r.turnTo(r.goroutines[id])
+	return r.latest, isNew
+}
+
+func (r *Recorder) turnTo(g *goroutine) {
+	if g != r.latest {
+		r.latest = g
 		r.turns++
 	}
-	if isNew = g == nil; isNew {
-		g = &goroutine{turn: r.turns}
-		r.goroutines[id] = g
-	}
-	r.latest = g
-	return g, isNew
 }
 
 // Now reads the clock.
@@ -93,25 +99,25 @@ func (r *Recorder) Now() time.Time {
 	r.used.Store(true)
 	g, isNew := r.enter()
 	now := r.start.Add(r.read(g, isNew))
-	if isNew {
-		r.burst.Add(1)
-		defer r.burst.Add(-1)
-		defer runtime.Gosched() // to those that started with it
+	if r.mu.Unlock(); isNew {
+		runtime.Gosched() // to those that started with it
 	}
-	r.mu.Unlock()
 	return now
 }
 
 func (r *Recorder) read(g *goroutine, isNew bool) time.Duration {
 	elapsed, limit, alone := time.Since(r.epoch), maxAge, g.turn == r.turns
 	switch {
-	case r.burst.Load() > 0:
+	case r.bursting:
 		limit = inBurst
-	case isNew && elapsed-r.lastBurst >= maxAge, g.answered && alone:
+	case isNew && elapsed-r.lastFirst < maxAge && !r.ended:
+		limit, r.bursting = inBurst, true
+		go r.endBurst()
+	case isNew, g.answered && alone:
 		limit = afterAnswer
 	}
 	if isNew {
-		r.lastBurst = elapsed
+		r.lastFirst = elapsed
 	}
 	if elapsed-r.held >= limit {
 		r.held = elapsed
@@ -131,6 +137,13 @@ func (r *Recorder) read(g *goroutine, isNew bool) time.Duration {
 	return r.held
 }
 
+func (r *Recorder) endBurst() {
+	awaitIdle(inBurst)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.bursting = false
+}
+
 // InUse reports whether the program has used the clock. Until then no steps are needed.
 func (r *Recorder) InUse() bool { return r.used.Load() }
 
@@ -141,6 +154,8 @@ func (r *Recorder) Mark(log Log, what string) {
 	r.log(log, what, time.Since(r.epoch))
 	if what == Ask {
 		g.turn = r.turns
+	} else {
+		r.answered, r.answeredAt = g, time.Now()
 	}
 	*g = goroutine{log: log, turn: g.turn, saw: -1, answered: what == Answer}
 }
@@ -187,10 +202,11 @@ func (r *Recorder) Set(log Log, a Alarm) (stop func() bool) {
 	timer = time.AfterFunc(a.After, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if !running {
+		if r.letAnswersArrive(g); !running {
 			return
 		}
 		r.noteTaken()
+		r.turnTo(g)
 		elapsed, at := time.Since(r.epoch), r.held
 		if at < due || elapsed-at >= maxAge/2 {
 			at = elapsed
@@ -220,6 +236,22 @@ func (r *Recorder) Set(log Log, a Alarm) (stop func() bool) {
 		running = false
 		timer.Stop()
 		return was
+	}
+}
+
+// letAnswersArrive delays g's timer while another goroutine's answer may be on
+// its way to a select. Replay lets it arrive first; see settler.
+func (r *Recorder) letAnswersArrive(g *goroutine) {
+	var waitedFor time.Time
+	for start := time.Now(); r.answered != g && r.answeredAt.After(waitedFor) && !r.ended; {
+		left := maxAge - max(time.Since(start), time.Since(r.answeredAt))
+		if left <= 0 {
+			return
+		}
+		waitedFor = r.answeredAt
+		r.mu.Unlock()
+		awaitIdle(left)
+		r.mu.Lock()
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/metrics"
 	"strconv"
+	"sync/atomic"
 	"time"
 )
 
@@ -25,16 +26,21 @@ func otherGoroutines() (running, runnable uint64) {
 	return max(samples[0].Value.Uint64(), 1) - 1, samples[1].Value.Uint64()
 }
 
+// waiters counts the goroutines in awaitIdle, which must not wait for each other.
+var waiters atomic.Int64
+
 // awaitIdle reports whether every other goroutine of the process came to rest
 // within limit.
 func awaitIdle(limit time.Duration) bool {
+	waiters.Add(1)
+	defer waiters.Add(-1)
 	const (
 		confirmations = 3 // the counts are not one snapshot
 		spinning      = 200 * time.Microsecond
 	)
 	for start, idle := time.Now(), 0; idle < confirmations; {
 		running, runnable := otherGoroutines()
-		if idle++; running+runnable == 0 {
+		if idle++; int64(running+runnable) < waiters.Load() {
 			continue
 		}
 		switch idle = 0; {
@@ -43,7 +49,9 @@ func awaitIdle(limit time.Duration) bool {
 		case runnable > 0:
 			runtime.Gosched()
 		case time.Since(start)%time.Millisecond > spinning:
+			waiters.Add(-1)
 			time.Sleep(time.Millisecond - time.Since(start)%time.Millisecond)
+			waiters.Add(1)
 		}
 	}
 	return true

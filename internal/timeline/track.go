@@ -65,4 +65,5 @@ type cue struct {
 	Step
 	track           *Track
 	passed, settled bool
+	then            []func() // for when it passes
 }

@@ -24,8 +24,11 @@ func DescribesItself(t reflect.Type) bool {
 	return false
 }
 
+// A checker looks for what JSON leaves out. With whole, that is any data at all.
+type checker struct{ whole bool }
+
 // checkVisible refuses what would be stored as the same JSON whatever it held.
-func checkVisible(v reflect.Value, where string) error {
+func (c checker) checkVisible(v reflect.Value, where string) error {
 	if !v.IsValid() || DescribesItself(v.Type()) {
 		return nil
 	}
@@ -35,33 +38,36 @@ func checkVisible(v reflect.Value, where string) error {
 			return fmt.Errorf("%s is not valid UTF-8; make it a []byte", where)
 		}
 	case reflect.Pointer, reflect.Interface:
-		return checkVisible(v.Elem(), where)
+		return c.checkVisible(v.Elem(), where)
 	case reflect.Slice, reflect.Array:
 		for i := 0; i < v.Len() && v.Type().Elem().Kind() > reflect.Complex128; i++ {
-			if err := checkVisible(v.Index(i), where); err != nil {
+			if err := c.checkVisible(v.Index(i), where); err != nil {
 				return err
 			}
 		}
 	case reflect.Map:
 		for key, item := range v.Seq2() {
-			if err := errors.Join(checkVisible(key, where), checkVisible(item, where)); err != nil {
+			if err := errors.Join(c.checkVisible(key, where), c.checkVisible(item, where)); err != nil {
 				return err
 			}
 		}
 	case reflect.Struct:
-		return checkFields(v, where)
+		return c.checkFields(v, where)
 	}
 	return nil
 }
 
-func checkFields(v reflect.Value, where string) error {
+func (c checker) checkFields(v reflect.Value, where string) error {
 	visible := false
 	for field, item := range v.Fields() {
 		if !isStored(field) {
+			if c.whole && field.Tag.Get("json") != "-" && !item.IsZero() && !isBookkeeping(v.Type()) && !isBookkeeping(field.Type) {
+				return fmt.Errorf("%s has data in the unexported field %s; pass the values that tell one call from another", v.Type(), field.Name)
+			}
 			continue
 		}
 		visible = true
-		if err := checkVisible(item, "field "+field.Name); err != nil {
+		if err := c.checkVisible(item, "field "+field.Name); err != nil {
 			return err
 		}
 	}

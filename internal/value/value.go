@@ -4,6 +4,8 @@ package value
 
 import (
 	"bytes"
+	"encoding"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -23,7 +25,7 @@ var options = json.JoinOptions(
 	json.WithMarshalers(json.MarshalToFunc(func(e *jsontext.Encoder, err error) error {
 		return json.MarshalEncode(e, map[string]string{"type": fault.TypeName(err), "message": err.Error()})
 	})),
-	json.WithUnmarshalers(json.UnmarshalFunc(unmarshalBytes)),
+	json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(unmarshalBytes), json.UnmarshalFromFunc(unmarshalMasked))),
 )
 
 // unmarshalBytes accepts a placeholder where masking replaced base64.
@@ -33,6 +35,22 @@ func unmarshalBytes(data []byte, b *[]byte) error {
 		return nil
 	}
 	return jsonv1.Unmarshal(data, b)
+}
+
+// unmarshalMasked leaves at its zero value a time, an address or the like that
+// masking has replaced with text it cannot parse.
+func unmarshalMasked(d *jsontext.Decoder, v encoding.TextUnmarshaler) error {
+	if d.PeekKind() != '"' {
+		return errors.ErrUnsupported // on to the usual way
+	}
+	_, next, _ := bytes.Cut(d.UnreadBuffer(), []byte(`"`))
+	if next, _, _ = bytes.Cut(next, []byte(`"`)); !IsPlaceholder(string(next)) {
+		return errors.ErrUnsupported
+	}
+	if v.UnmarshalText(next) != nil {
+		reflect.ValueOf(v).Elem().SetZero()
+	}
+	return d.SkipValue()
 }
 
 // Store makes *v the body of p. A string or a []byte is stored as it is, and
@@ -56,12 +74,18 @@ func Store[T any](p *tape.Part, v *T) error {
 }
 
 // JSON returns v as JSON, or says which part of it would be lost.
-func JSON(v any) (tape.Body, error) {
+func JSON(v any) (tape.Body, error) { return checkedJSON(v, checker{}) }
+
+// Arguments is JSON for what tells one call from another, and so must have no
+// data in an unexported field.
+func Arguments(v any) (tape.Body, error) { return checkedJSON(v, checker{whole: true}) }
+
+func checkedJSON(v any, c checker) (tape.Body, error) {
 	data, err := json.Marshal(v, options)
 	if err != nil {
 		return tape.Body{}, err
 	}
-	if err := checkVisible(reflect.ValueOf(v), "the value"); err != nil { // it has no cycle, or Marshal had failed
+	if err := c.checkVisible(reflect.ValueOf(v), "the value"); err != nil { // it has no cycle, or Marshal had failed
 		return tape.Body{}, err
 	}
 	return tape.Bytes(data), nil
