@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/retake/retake/internal/tape"
-	"github.com/retake/retake/internal/view"
 )
 
 const (
@@ -23,6 +24,10 @@ const (
 	stride = minHunted - gram + 1
 
 	filterBits = 16
+
+	// maxLayers is how often escapes are undone: a URL in JSON needs two, and the
+	// value may have some of its own.
+	maxLayers = 4
 )
 
 // A finder hunts known values, at a cost that does not grow with their number.
@@ -57,12 +62,23 @@ func (f *finder) addAnyLength(value, placeholder string) {
 		return
 	}
 	plain := spelling{placeholder, -1}
-	f.spell(value, plain)
-	f.spell(strings.ReplaceAll(value, " ", "+"), plain)
-	if strings.ContainsAny(value, escapeMarks+"\n") {
-		// Text is searched with its escapes undone, which would undo these too.
-		f.spell(string(unescape([]byte(strings.NewReplacer("\r", "", "\n", "").Replace(value))).text), plain)
-		f.spell(url.QueryEscape(value), plain)
+	spellings := []string{value}
+	if strings.ContainsAny(value, escapeMarks+"\"\r\n\t") {
+		// Text is searched with all its escapes undone, which undoes some that
+		// belong to the value.
+		quoted, _ := jsontext.AppendQuote(nil, value) // invalid bytes are replaced, as an encoder would
+		spellings = append(spellings, url.QueryEscape(value), string(quoted[1:len(quoted)-1]))
+		for _, text := range []string{value, strings.NewReplacer("\r", "", "\n", "").Replace(value)} {
+			for range maxLayers {
+				if text = string(unescape([]byte(text)).text); len(text) >= min(len(value), minHunted) {
+					spellings = append(spellings, text)
+				}
+			}
+		}
+	}
+	for _, text := range spellings {
+		f.spell(text, plain)
+		f.spell(strings.ReplaceAll(text, " ", "+"), plain)
 	}
 	if len(value) < minHunted {
 		return
@@ -136,13 +152,12 @@ func (f *finder) hits(text []byte) []hit {
 	return hits
 }
 
-// find returns the edits that mask every known value in text. Escapes are
-// undone twice, for a URL in JSON or a URL in a URL.
+// find returns the edits that mask every known value in text.
 func (f *finder) find(text []byte) []edit {
 	if f.spellings == nil {
 		return nil
 	}
-	return f.findEscaped(text, 2)
+	return f.findEscaped(text, maxLayers)
 }
 
 func (f *finder) findEscaped(text []byte, layers int) []edit {
@@ -174,7 +189,7 @@ func (f *finder) findPlain(text []byte) []edit {
 		case h.lead >= 0:
 			e := f.reencode(text, h)
 			edits, done = append(edits, e), e.end
-		case h.end-h.start < wholeWord && s.insideWord(h), s.insidePlaceholder(h):
+		case h.end-h.start < wholeWord && (s.insideWord(h) || s.isFieldName(h)), s.insideNumber(h), s.insidePlaceholder(h):
 		case isDigits(string(text[h.start:h.end])) && s.isJSONNumber(h):
 			edits = append(edits, edit{h.start, h.end, "0"})
 		default:
@@ -190,6 +205,19 @@ func (s *scanner) insideWord(h hit) bool {
 		isAlphanumeric(s.at(h.end-1)) && isAlphanumeric(s.at(h.end))
 }
 
+// isFieldName reports whether a hit is a plain word that names a member or an element.
+func (s *scanner) isFieldName(h hit) bool {
+	named := s.has(h.end, `":`) || s.has(h.end, `\":`) || s.at(h.start-1) == '<' || s.has(h.start-2, "</")
+	return named && !bytes.ContainsAny(s.text[h.start:h.end], "0123456789")
+}
+
+// insideNumber reports whether a hit is some of the digits of a decimal or an address.
+func (s *scanner) insideNumber(h hit) bool {
+	continues := func(i, step int) bool { return isDigit(s.at(i)) || s.at(i) == '.' && isDigit(s.at(i+step)) }
+	afterEscape := s.at(h.start-3) == '%' || s.has(h.start-6, `\u`)
+	return (continues(h.start-1, -1) && !afterEscape || continues(h.end, 1)) && isDigits(string(s.text[h.start:h.end]))
+}
+
 func (s *scanner) insidePlaceholder(h hit) bool {
 	near := s.text[max(h.start-96, 0):min(h.start+len(mark), len(s.text))]
 	i := bytes.LastIndex(near, []byte(mark))
@@ -203,7 +231,7 @@ func (s *scanner) insidePlaceholder(h hit) bool {
 
 func (s *scanner) isJSONNumber(h hit) bool {
 	before := h.start - 1
-	for isSpace(s.at(before)) {
+	for isSpace(s.at(before)) || s.at(before) == '-' {
 		before--
 	}
 	opens := s.at(before) == ':' && s.at(before-1) == '"' || s.at(before) == '[' || s.at(before) == ','
@@ -250,26 +278,6 @@ func (f *finder) rewriter() rewriter {
 	return rewriter{
 		title:  text,
 		header: func(_, value string) string { return text(value) },
-		body: func(p *tape.Part) editor {
-			return func(text []byte, _ bool) []edit {
-				edits := f.find(text)
-				if len(edits) > 0 && isFramed(p, text) {
-					for i, e := range edits {
-						edits[i].with = strings.Repeat("x", e.end-e.start)
-					}
-				}
-				return edits
-			}
-		},
+		body:   func(_ *tape.Part, text []byte, _ bool) []edit { return f.find(text) },
 	}
-}
-
-// isFramed reports whether a body is in a binary format, where a change of
-// length would break what follows.
-func isFramed(p *tape.Part, text []byte) bool {
-	media := view.MediaType(p)
-	if strings.HasPrefix(media, "multipart/") || strings.HasPrefix(media, "text/") || strings.Contains(media, "json") {
-		return false
-	}
-	return strings.Contains(media, "proto") || strings.Contains(media, "grpc") || !tape.IsText(text)
 }

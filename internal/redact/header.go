@@ -19,7 +19,7 @@ func (m *Masker) maskTitle(title string) string {
 func (m *Masker) maskHeader(name, value string) string {
 	c := m.class([]byte(name))
 	switch {
-	case c < headerSecret && strings.HasPrefix(value, "Bearer ") && !strings.Contains(value, `="`):
+	case c < headerSecret && strings.HasPrefix(value, "Bearer ") && !strings.Contains(strings.TrimRight(value, "="), "="):
 		c = secret
 	case strings.EqualFold(name, "X-Stripe-Client-User-Agent"):
 		return m.maskUname(value)
@@ -30,6 +30,7 @@ func (m *Masker) maskHeader(name, value string) string {
 		}
 		return m.maskTitle(value)
 	}
+	m.notePlaced(value)
 	name = strings.ToLower(name)
 	switch name {
 	case "cookie":
@@ -43,17 +44,17 @@ func (m *Masker) maskHeader(name, value string) string {
 		return m.maskCookie(cookie) + value[len(cookie):]
 	}
 	scheme := authScheme(value)
-	if word, _, ok := strings.Cut(value, " "); ok && strings.HasSuffix(name, "authorization") && !looksRandom(word) || word == "AWS4-HMAC-SHA256" && ok {
+	if word, _, ok := strings.Cut(value, " "); ok && strings.HasSuffix(name, "authorization") && len(word) < 16 || word == "AWS4-HMAC-SHA256" && ok {
 		scheme = word + " "
 	}
 	credentials := value[len(scheme):]
 	if isPlaceholder(credentials) {
 		return value
 	}
-	m.learnCredentials(name, scheme, credentials)
+	m.learnCredentials(scheme, credentials)
 	// A signed request's header is new each time and never seen again.
 	signed := strings.Contains(credentials, "Signature=")
-	return scheme + m.placeholderIf(!signed && m.isDistinctive(credentials), name, credentials)
+	return scheme + m.placeholderIf(!signed && isDistinctive(credentials), name, credentials)
 }
 
 // authScheme returns the word and space that start credentials, or "".
@@ -66,8 +67,12 @@ func authScheme(value string) string {
 	return ""
 }
 
+// inBasic names a secret first seen inside Basic credentials. The header shows
+// one placeholder at most, so the name has to say that the program brought it.
+const inBasic = "basic_auth"
+
 // learnCredentials learns the secrets that are packed inside credentials.
-func (m *Masker) learnCredentials(name, scheme, credentials string) {
+func (m *Masker) learnCredentials(scheme, credentials string) {
 	if _, known := m.placeholders[credentials]; known || scheme == "" {
 		return
 	}
@@ -79,13 +84,19 @@ func (m *Masker) learnCredentials(name, scheme, credentials string) {
 	}
 	decoded, _ := base64.StdEncoding.DecodeString(credentials) // what decodes is still worth hunting
 	user, password, _ := strings.Cut(string(decoded), ":")
+	// OAuth clients percent-encode both first.
+	secrets := []string{unescapeQuery(password), password}
 	if isKey(user, password) {
-		m.placeholder(name, user)
+		secrets = append(secrets, unescapeQuery(user), user)
 	}
-	// OAuth clients percent-encode the password first.
-	for _, spelling := range []string{password, unescapeQuery(password)} {
-		if m.isDistinctive(spelling) {
-			m.placeholder("password", spelling)
+	for _, value := range secrets {
+		m.seen[value] = true
+		if isDistinctive(value) {
+			value = m.placeholder(inBasic, value)
+		}
+		if _, known := m.placeholders[credentials]; !known && isPlaceholder(value) {
+			m.placeholders[credentials] = value // the header then shows which secret it held
+			m.hunt(inBasic, credentials, value)
 		}
 	}
 }
@@ -97,13 +108,13 @@ func (m *Masker) maskCookie(cookie string) string {
 	if !ok {
 		name, value = "cookie", cookie
 	}
-	value = strings.Trim(value, `" `)
+	name, value = strings.TrimSpace(name), strings.Trim(value, `" `)
 	if value == "" || isPlaceholder(value) {
 		return cookie
 	}
 	lower := strings.ToLower(name)
 	session := len(value) >= 16 || m.class([]byte(name)) != ordinary || strings.Contains(lower, "sess") || strings.Contains(lower, "auth")
-	placeholder := m.placeholderIf(session && m.isDistinctive(value), name, value)
+	placeholder := m.placeholderIf(session && isDistinctive(value), name, value)
 	if plain := unescapePath(value); plain != value && session {
 		m.finder.add(plain, placeholder)
 	}

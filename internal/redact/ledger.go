@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/tree"
 	"github.com/retake/retake/internal/view"
 )
 
@@ -24,17 +25,31 @@ func NewLedger(events []*tape.Event) *Ledger {
 	return &Ledger{sync.OnceValue(func() map[string]bool {
 		issued := map[string]bool{}
 		for _, e := range events {
+			// A request that was accepted on replay no longer says which secret it held.
+			brought := map[string]bool{inBasic: true}
 			for i := range e.Parts {
 				fromOutside := view.IsCall(e.Kind) && i > 0 && e.Parts[i].Name != view.Sent
-				eachPlaceholder(&e.Parts[i], func(placeholder, _ string, _ int) {
+				eachPlaceholder(&e.Parts[i], func(placeholder, name string, _ int) {
+					brought[name] = brought[name] || i == 0 && isAnonymous(placeholder)
 					if _, seen := issued[placeholder]; !seen {
-						issued[placeholder] = fromOutside && !isAnonymous(placeholder)
+						issued[placeholder] = fromOutside && !isAnonymous(placeholder) && !brought[name]
 					}
 				})
 			}
 		}
 		return issued
 	})}
+}
+
+// Blank is like the function of that name, but keeps what tells one issued
+// secret from another.
+func (l *Ledger) Blank(doc tree.Value) tree.Value {
+	return blank(doc, func(placeholder string) string {
+		if l.issued()[core(placeholder)] {
+			return core(placeholder)
+		}
+		return mark
+	})
 }
 
 // IssuesToken reports whether e is an HTTP call whose answer is an access
@@ -55,11 +70,16 @@ var tokenName = regexp.MustCompile(`(?i)^(access|id|session|auth|bearer|client)?
 // It also returns the secrets that replayed holds in the clear: they are the
 // program's own, seen here before any place gave them away.
 func (l *Ledger) Same(recorded, replayed string) (same bool, bare []string) {
-	if same, bare = l.fits(recorded, replayed, false); same {
+	if same, bare = fits(recorded, replayed, l.accepts); same {
 		return true, bare
 	}
+	if same, _ = fits(replayed, recorded, l.wasInTheClear); same {
+		return true, nil
+	}
 	if opened := openBase64(recorded); opened != recorded && Contains(opened) {
-		return l.fits(opened, openBase64(replayed), false)
+		if same, bare = fits(opened, openBase64(replayed), l.accepts); same {
+			return true, bare
+		}
 	}
 	return false, nil
 }
@@ -67,12 +87,13 @@ func (l *Ledger) Same(recorded, replayed string) (same bool, bare []string) {
 // InGaps returns what replayed has in the places of recorded's placeholders,
 // as far as the two texts agree. A message must not show it.
 func (l *Ledger) InGaps(recorded, replayed string) []string {
-	_, bare := l.fits(recorded, replayed, true)
+	_, bare := fits(recorded, replayed, func(_, _ string, _ bool) bool { return true })
 	return bare
 }
 
-// fits lays replayed over recorded, whose placeholders are gaps.
-func (l *Ledger) fits(recorded, replayed string, anyGap bool) (bool, []string) {
+// fits lays replayed over recorded, whose placeholders are gaps. accepts
+// judges what fills each, and is told whether the gap is a whole value.
+func fits(recorded, replayed string, accepts func(placeholder, filler string, whole bool) bool) (bool, []string) {
 	if !Contains(recorded) {
 		return false, nil
 	}
@@ -90,7 +111,8 @@ func (l *Ledger) fits(recorded, replayed string, anyGap bool) (bool, []string) {
 			following = recorded[done:gaps[i+1][0]]
 		}
 		filler := fillerOf(replayed, following, i+1 == len(gaps))
-		if !anyGap && !l.accepts(recorded[gap[0]:gap[1]], filler) {
+		whole := strings.HasSuffix(`"`+recorded[max(gap[0]-1, 0):gap[0]], `"`) && (following == "" || following[0] == '"')
+		if !accepts(recorded[gap[0]:gap[1]], filler, whole) {
 			return false, nil
 		}
 		if !Contains(filler) {
@@ -113,19 +135,29 @@ func fillerOf(text, following string, last bool) string {
 	return filler
 }
 
-func (l *Ledger) accepts(placeholder, filler string) bool {
-	if filler == placeholder {
-		return true
-	}
+func (l *Ledger) accepts(placeholder, filler string, whole bool) bool {
 	issued := l.issued()
-	if issued[placeholder[strings.Index(placeholder, mark):]] {
+	switch {
+	case filler == placeholder:
+		return true
+	case issued[core(placeholder)]:
 		return false
+	case !isPlaceholder(filler):
+		// Within a text, a secret is one word: more would hide a change.
+		return filler != "" && !Contains(filler) && !strings.ContainsAny(filler, "\"\n") && !strings.Contains(filler, `\n`) &&
+			(whole || !strings.ContainsAny(filler, " &,;<>"))
 	}
-	if !isPlaceholder(filler) {
-		return filler != "" && !Contains(filler) && !strings.ContainsAny(filler, "\"\n") && !strings.Contains(filler, `\n`)
+	_, isAnother := issued[core(filler)]
+	return !isAnother || isAnonymous(filler) || isAnonymous(placeholder) || isInPlace(filler) && isInPlace(placeholder)
+}
+
+// wasInTheClear reports whether recorded may be the value behind a placeholder
+// that a replay passes on: an issued one that was too plain to be hunted.
+func (l *Ledger) wasInTheClear(placeholder, recorded string, whole bool) bool {
+	if !isInPlace(placeholder) || Contains(recorded) {
+		return isPlaceholder(recorded) && l.accepts(recorded, placeholder, whole)
 	}
-	_, isAnother := issued[filler[strings.Index(filler, mark):]]
-	return !isAnother || isAnonymous(filler) || isAnonymous(placeholder)
+	return l.issued()[placeholder] && recorded != "" && len(recorded) <= maxInPlace && !strings.ContainsAny(recorded, `"&`)
 }
 
 var base64Run = regexp.MustCompile(`[A-Za-z0-9+/_-]{4,}=*`)

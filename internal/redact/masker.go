@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/tree"
@@ -51,9 +52,12 @@ type Masker struct {
 	redact, keep []*tree.Path
 
 	mu           sync.Mutex
+	learned      int               // how many values are hunted
 	named        map[string]string // the values given to Register
 	placeholders map[string]string // by value
 	numbers      map[string]int    // the last one used, by name; nil while masking anonymously
+	seen         map[string]bool   // every secret, hunted or not
+	placed       map[string]bool   // if not nil, collects the placeholders that stand in a secret's place
 	classes      map[string]class  // a cache, by name
 	finder       finder
 	selected     selection // what the rules say about the event in hand
@@ -61,7 +65,8 @@ type Masker struct {
 
 // New returns a Masker, or the first path that does not parse.
 func New(rules Rules) (m *Masker, err error) {
-	m = &Masker{rules: rules.With(Rules{}), named: map[string]string{}, placeholders: map[string]string{}, classes: map[string]class{}}
+	m = newMasker(nil, nil)
+	m.rules = rules.With(Rules{})
 	if m.redact, err = parsePaths(rules.Redact); err != nil {
 		return nil, err
 	}
@@ -69,6 +74,13 @@ func New(rules Rules) (m *Masker, err error) {
 		return nil, err
 	}
 	return m, nil
+}
+
+func newMasker(redact, keep []*tree.Path) *Masker {
+	return &Masker{
+		redact: redact, keep: keep,
+		named: map[string]string{}, placeholders: map[string]string{}, seen: map[string]bool{}, classes: map[string]class{},
+	}
 }
 
 func parsePaths(texts []string) ([]*tree.Path, error) {
@@ -88,9 +100,10 @@ func (m *Masker) Register(env, value string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, v := range []string{value, strings.TrimSpace(value)} {
-		m.named[v] = Named(env)
+		m.named[v], m.seen[v] = Named(env), true
 		m.placeholders[v] = Named(env)
 		m.finder.add(v, Named(env))
+		m.learned++
 	}
 }
 
@@ -99,6 +112,13 @@ func (m *Masker) Learn(name, value string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.placeholder(name, value)
+}
+
+// Learned returns a count that grows whenever another value is hunted.
+func (m *Masker) Learned() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.learned
 }
 
 // Mask returns e with its secrets, and any seen before, replaced by anonymous
@@ -170,7 +190,8 @@ func (m *Masker) Seal(t *tape.Tape) error {
 func (m *Masker) sealer(t *tape.Tape) *Masker {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := &Masker{redact: m.redact, keep: m.keep, placeholders: maps.Clone(m.named), numbers: map[string]int{}, classes: map[string]class{}}
+	s := newMasker(m.redact, m.keep)
+	s.placeholders, s.numbers = maps.Clone(m.named), map[string]int{}
 	taken := func(_, name string, number int) { s.numbers[name] = max(s.numbers[name], number) }
 	for value, placeholder := range m.named {
 		s.finder.add(value, placeholder)
@@ -189,13 +210,14 @@ func (m *Masker) sealer(t *tape.Tape) *Masker {
 // placeholder returns what stands for a value found under name, and has the
 // value hunted from now on unless it could be there by chance.
 func (m *Masker) placeholder(name, value string) string {
-	return m.placeholderIf(m.isDistinctive(value), name, value)
+	return m.placeholderIf(isDistinctive(value), name, value)
 }
 
 func (m *Masker) placeholderIf(hunt bool, name, value string) string {
 	if known, ok := m.placeholders[value]; ok {
 		return known
 	}
+	m.seen[value] = true
 	key := value
 	if !hunt {
 		key = name + "\x00" + value // equal short values need not be one secret
@@ -203,30 +225,32 @@ func (m *Masker) placeholderIf(hunt bool, name, value string) string {
 			return known
 		}
 	}
-	placeholder := m.newPlaceholder(name, value)
+	placeholder := m.newPlaceholder(name, value, hunt)
 	m.placeholders[key] = placeholder
 	if hunt {
-		m.finder.add(value, placeholder)
-		if m.OnLearn != nil {
-			m.OnLearn(name, value)
-		}
+		m.hunt(name, value, placeholder)
 	}
 	return placeholder
 }
 
-// isDistinctive reports whether a value is unlikely to occur by chance. One
-// that is itself the name of a secret ("password") would take names with it.
-func (m *Masker) isDistinctive(value string) bool {
-	if Contains(value) || len(value) < minHunted {
+func (m *Masker) hunt(name, value, placeholder string) {
+	m.learned++
+	m.finder.add(value, placeholder)
+	if m.OnLearn != nil {
+		m.OnLearn(name, value)
+	}
+}
+
+// isDistinctive reports whether a value is unlikely to occur by chance.
+func isDistinctive(value string) bool {
+	if Contains(value) || len(value) < minHunted || strings.Trim(value, "x*• ") == "" {
 		return false
 	}
 	if len(value) < 8 {
-		return strings.ContainsAny(value, "0123456789") && !isDigits(value)
+		return !isDigits(value) && strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsLetter(r) })
 	}
-	return !fieldNames[strings.ToLower(value)]
+	return !commonWords[strings.ToLower(value)]
 }
-
-var fieldNames = set("password passphrase access_token refresh_token client_secret authorization credentials")
 
 func (m *Masker) class(name []byte) class {
 	c, ok := m.classes[string(name)]
@@ -240,18 +264,16 @@ func (m *Masker) class(name []byte) class {
 
 // maskPlaces is the first step.
 func (m *Masker) maskPlaces(e *tape.Event, store *tape.Store) (*tape.Event, error) {
-	e = m.selectIn(e)
-	e, err := rewrite(e, store, rewriter{
+	e, err := rewrite(m.selectIn(e), store, rewriter{
+		enter:  m.selected.enter,
 		title:  m.maskTitle,
 		header: m.maskHeader,
-		body: func(p *tape.Part) editor {
+		body: func(p *tape.Part, text []byte, atStart bool) []edit {
 			how := readingOf(e, p)
-			return func(text []byte, atStart bool) []edit {
-				if how == strict && atStart && !bytes.ContainsAny(text[:min(len(text), 64)], " \n") {
-					return m.scan(text, form)
-				}
-				return m.scan(text, how)
+			if how == strict && atStart && !bytes.ContainsAny(text[:min(len(text), 64)], " \n") {
+				how = form
 			}
+			return m.scan(text, how)
 		},
 	})
 	if err != nil {

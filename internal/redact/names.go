@@ -43,7 +43,17 @@ var (
 	publicKeyKinds = set("idempotency websocket surrogate partition routing cache public object sort row dedup deduplication")
 	// cursorKinds come before "token" in a cursor, a nonce or a unit of text.
 	cursorKinds = set("page paging pagination continuation continue cursor sync resume scroll start starting previous prev " +
-		"idempotency change marker delta skip stop eos bos pad unk per first last sequence")
+		"idempotency change marker delta skip stop eos bos pad unk per first last sequence after before since offset forward backward")
+	// passKinds come before "pass" where it is short for password.
+	passKinds = set("db database user admin root smtp mail proxy ftp auth key")
+	// secretNames say nothing by their last word. They are joined.
+	secretNames = set("pass auth basicauth codeverifier authcode authorizationcode devicecode samlresponse xamzsignature xgoogsignature")
+	// commonWords stand under a secret's name as a default or a setting, and
+	// everywhere else as themselves.
+	commonWords = set("password passphrase access_token refresh_token client_secret authorization credentials " +
+		"localhost 127.0.0.1 postgres postgresql database username administrator anonymous rabbitmq keycloak internal external " +
+		"required optional disabled inherited automatic standard personal implicit same-origin undefined redacted " +
+		"production development")
 )
 
 // words splits a name at punctuation and at changes of case, in lower case.
@@ -79,7 +89,9 @@ func classify(name string) class {
 	switch {
 	case strings.HasSuffix(joined, "accesskeyid"), secretWords[last]:
 		return secret
-	case joined == "codeverifier", joined == "pass", joined == "auth", joined == "xamzsignature", joined == "xgoogsignature":
+	case secretNames[joined], last == "pass" && len(list) > 1 && passKinds[list[len(list)-2]]:
+		return secret
+	case name == "secret_id": // Vault's; SecretId is the name of a secret
 		return secret
 	case strings.HasSuffix(joined, "clientrequesttoken"), strings.HasSuffix(joined, "allowcredentials"):
 		return ordinary
@@ -106,7 +118,8 @@ func classifyWord(word string, before []string, plural bool) class {
 	}
 	if stem, ok := strings.CutSuffix(word, "token"); ok {
 		kind := qualifier(stem)
-		if cursorKinds[kind] || strings.HasPrefix(kind, "next") || slices.Contains(before, "next") || plural && !keyKinds[kind] && kind != "refresh" {
+		isCursor := cursorKinds[kind] || strings.HasPrefix(kind, "next") || slices.Contains(before, "next")
+		if (isCursor || plural) && !keyKinds[kind] && kind != "refresh" {
 			return ordinary
 		}
 		return secret
@@ -124,12 +137,30 @@ func classifyWord(word string, before []string, plural bool) class {
 	return ordinary
 }
 
-// looksRandom reports whether a value has the look of a key and not of a word,
-// a number or a path.
+// looksRandom reports whether a value has the look of a key, and not of a
+// number, a path or a phrase such as user-profile-42 or userProfileSettings.
 func looksRandom(value string) bool {
-	mixedCase := strings.ToLower(value) != value && strings.ToUpper(value) != value
-	return len(value) >= 16 && !strings.ContainsAny(value, " .:") && !isDigits(value) &&
-		(mixedCase || strings.ContainsAny(value, "0123456789"))
+	if len(value) < 16 || strings.ContainsAny(value, " .:") || strings.Contains(value, "/") && !strings.HasSuffix(value, "=") {
+		return false
+	}
+	list, letters := words(value), 0
+	for _, word := range list {
+		stem := strings.TrimRight(word, "0123456789")
+		if strings.ContainsAny(stem, "0123456789") || len(stem) >= 16 || stem == "key" || classify(stem) == secret {
+			return true
+		}
+		if stem != "" && len(stem) < 3 {
+			letters++
+		}
+	}
+	return letters > 2
+}
+
+// keyPrefixes start the keys of well-known services.
+var keyPrefixes = strings.Fields("sk- sk_live_ sk_test_ rk_live_ AIza ghp_ github_pat_ glpat- xoxb- xoxp-")
+
+func hasKeyPrefix(value string) bool {
+	return len(value) >= 16 && slices.ContainsFunc(keyPrefixes, func(prefix string) bool { return strings.HasPrefix(value, prefix) })
 }
 
 func isUpper(c byte) bool        { return 'A' <= c && c <= 'Z' }

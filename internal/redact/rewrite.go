@@ -3,9 +3,12 @@ package redact
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/retake/retake/internal/httpmsg"
 	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
 )
 
 // An edit replaces text[start:end].
@@ -14,14 +17,13 @@ type edit struct {
 	with       string
 }
 
-// An editor returns the edits for a window of a body.
-type editor func(text []byte, atStart bool) []edit
-
 // A rewriter says how to change each piece of a part.
 type rewriter struct {
 	title  func(string) string // and attribute values
 	header func(name, value string) string
-	body   func(*tape.Part) editor
+	body   func(p *tape.Part, window []byte, atStart bool) []edit
+	// enter, if set, is told the index of each part, and says whether to change it.
+	enter func(part int) bool
 }
 
 // settle orders edits and drops those that overlap an earlier or longer one.
@@ -55,14 +57,30 @@ func rewrite(e *tape.Event, store *tape.Store, r rewriter) (*tape.Event, error) 
 	if r.body == nil {
 		return e, nil
 	}
+	header := func(name, value string) string {
+		if httpmsg.DescribesBody(name) || name == "Content-Type" {
+			return value
+		}
+		return r.header(name, value)
+	}
+	attr := func(name, value string) string {
+		if ownAttrs[name] {
+			return value
+		}
+		return r.title(value)
+	}
 	out := e
 	for i := range e.Parts {
+		if r.enter != nil && !r.enter(i) {
+			continue
+		}
 		p := e.Parts[i]
-		p.Title = r.title(p.Title)
+		code := statusCode(&p)
+		p.Title = code + r.title(p.Title[len(code):])
 		changed := p.Title != e.Parts[i].Title
-		changed = rewriteFields(&p.Header, r.header) || changed
-		changed = rewriteFields(&p.Attrs, func(_, value string) string { return r.title(value) }) || changed
-		bodyChanged, err := rewritePartBody(&p, store, r.body(&e.Parts[i]))
+		changed = rewriteFields(&p.Header, header) || changed
+		changed = rewriteFields(&p.Attrs, attr) || changed
+		bodyChanged, err := rewritePartBody(&p, store, r)
 		if err != nil {
 			return nil, err
 		}
@@ -74,6 +92,17 @@ func rewrite(e *tape.Event, store *tape.Store, r rewriter) (*tape.Event, error) 
 		}
 	}
 	return out, nil
+}
+
+// ownAttrs hold what the recorder wrote, and nothing of the program's.
+var ownAttrs = set("length took step decoded verbatim type body")
+
+// statusCode returns the protocol and the code that start an HTTP answer's title.
+func statusCode(p *tape.Part) string {
+	if p.Name != view.Response && p.Name != view.Interim || !strings.HasPrefix(p.Title, "HTTP/") {
+		return ""
+	}
+	return p.Title[:min(len(p.Title), strings.IndexByte(p.Title, ' ')+len(" 200"))]
 }
 
 func rewriteFields(fields *tape.Fields, change func(name, value string) string) (changed bool) {
@@ -90,7 +119,7 @@ func rewriteFields(fields *tape.Fields, change func(name, value string) string) 
 
 // rewritePartBody looks inside a compressed download too. That keeps its exact
 // bytes unless it holds a secret.
-func rewritePartBody(p *tape.Part, store *tape.Store, find editor) (changed bool, err error) {
+func rewritePartBody(p *tape.Part, store *tape.Store, r rewriter) (changed bool, err error) {
 	if p.Body.Len() == 0 {
 		return false, nil
 	}
@@ -98,7 +127,13 @@ func rewritePartBody(p *tape.Part, store *tape.Store, find editor) (changed bool
 	if err != nil {
 		return false, err
 	}
-	edits, err := bodyEdits(decoded.Body, find)
+	edits, err := bodyEdits(decoded.Body, func(text []byte, atStart bool) []edit {
+		edits := r.body(p, text, atStart)
+		if len(edits) > 0 && isFramed(p, text) {
+			return keepLengths(text, edits)
+		}
+		return withinJSON(text, edits)
+	})
 	if err != nil || len(edits) == 0 {
 		return false, err
 	}
@@ -108,13 +143,37 @@ func rewritePartBody(p *tape.Part, store *tape.Store, find editor) (changed bool
 	return true, err
 }
 
+// isFramed reports whether a body is in a binary format, where a change of
+// length would break what follows.
+func isFramed(p *tape.Part, text []byte) bool {
+	media := view.MediaType(p)
+	mentions := func(kinds ...string) bool {
+		return slices.ContainsFunc(kinds, func(kind string) bool { return strings.Contains(media, kind) })
+	}
+	return mentions("grpc") || !mentions("multipart/", "text/", "json", "+xml", "/xml", "urlencoded") && (mentions("proto") || !tape.IsText(text))
+}
+
+// keepLengths overwrites each secret with x's. It drops the edits that random
+// bytes give rise to, which are short or not text.
+func keepLengths(text []byte, edits []edit) []edit {
+	var kept []edit
+	for _, e := range edits {
+		if value := text[e.start:e.end]; len(value) >= minHunted && utf8.Valid(value) && !isCrossedOut(string(value)) && e.with != "0" {
+			kept = append(kept, edit{e.start, e.end, strings.Repeat("x", len(value))})
+		}
+	}
+	return kept
+}
+
+func isCrossedOut(value string) bool { return strings.Trim(value, "x") == "" }
+
 // A body is scanned in windows that overlap by more than a secret and its name.
 const (
 	windowSize = 1 << 20
 	overlap    = 64 << 10
 )
 
-func bodyEdits(body tape.Body, find editor) ([]edit, error) {
+func bodyEdits(body tape.Body, find func(window []byte, atStart bool) []edit) ([]edit, error) {
 	if data, ok := body.Small(); ok {
 		return settle(find(data, true)), nil
 	}

@@ -4,9 +4,8 @@ import (
 	"bytes"
 	"html"
 	"net/url"
+	"regexp"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A reading says where name=value counts as a field.
@@ -26,10 +25,15 @@ type scanner struct {
 	text  []byte
 	how   reading
 	edits []edit
+	// unquoted is how much of the text comes before any quote, and so may be a form.
+	unquoted int
 }
 
 func (m *Masker) scan(text []byte, how reading) []edit {
-	s := scanner{Masker: m, text: text, how: how}
+	s := scanner{Masker: m, text: text, how: how, unquoted: len(text)}
+	if i := s.next('"', 0); i >= 0 {
+		s.unquoted = i
+	}
 	for i := s.next(':', 0); i >= 0; i = s.next(':', i+1) {
 		s.member(i)
 		s.userInfo(i)
@@ -37,11 +41,32 @@ func (m *Masker) scan(text []byte, how reading) []edit {
 	for i := s.next('=', 0); i >= 0; i = s.next('=', i+1) {
 		s.pair(i)
 		s.formPart(i)
+		s.input(i)
 	}
 	for i := s.next('<', 0); i >= 0; i = s.next('<', i+1) {
 		s.element(i)
 	}
-	return s.edits
+	s.shapes()
+	return s.widened()
+}
+
+// widened returns the edits, each stretched over any known secret that it cuts
+// into, such as a whole URL. The rest of that could no longer be hunted.
+func (s *scanner) widened() []edit {
+	if len(s.edits) == 0 {
+		return nil
+	}
+	edits, known := settle(s.edits), settle(s.finder.find(s.text))
+	for i := range edits {
+		e := &edits[i]
+		for len(known) > 0 && known[0].end <= e.start {
+			known = known[1:]
+		}
+		if len(known) > 0 && known[0].start <= e.start && (known[0].start < e.start || known[0].end > e.end) {
+			*e = edit{known[0].start, max(known[0].end, e.end), known[0].with}
+		}
+	}
+	return edits
 }
 
 func (s *scanner) next(c byte, from int) int {
@@ -89,97 +114,14 @@ func (s *scanner) mask(name string, isSecret bool, start, end int, value string)
 	if !s.selected.decide(name, value, isSecret) {
 		return
 	}
+	s.notePlaced(value)
 	if scheme := authScheme(value); s.has(start, scheme) {
 		start, value = start+len(scheme), value[len(scheme):]
-		s.learnCredentials(name, scheme, value)
+		s.learnCredentials(scheme, value)
 	}
 	if !isPlaceholder(value) {
 		s.edits = append(s.edits, edit{start, end, s.placeholder(name, value)})
 	}
-}
-
-// member handles the JSON member whose colon is at i, also in JSON that is
-// itself inside a JSON string.
-func (s *scanner) member(i int) {
-	end := i - 1
-	for isSpace(s.at(end)) {
-		end--
-	}
-	if s.at(end) != '"' {
-		return
-	}
-	quote := `"`
-	if s.at(end-1) == '\\' {
-		quote, end = `\"`, end-1
-	}
-	from := max(end-maxName, 0)
-	name := s.text[from+bytes.LastIndexByte(s.text[from:end], '"')+1 : end]
-	if s.wanted(name, secretList) {
-		s.value(string(name), s.class(name), s.skipSpace(i+1), quote)
-	}
-}
-
-// boxes are the members that hold the value of a secret which is an object, as
-// in {"value": ...} and DynamoDB's {"S": ...}.
-var boxes = []string{"value", "Value", "S", "B", "stringValue", "bytes", "base64", "text"}
-
-// value masks the JSON value at i, and returns its end.
-func (s *scanner) value(name string, c class, i int, quote string) int {
-	switch first := s.at(i); {
-	case s.has(i, quote):
-		start := i + len(quote)
-		end := s.stringEnd(start, quote)
-		s.mask(name, c >= secretList, start, end, unquoteJSON(s.text[start:end], len(quote)))
-		return end + len(quote)
-	case first == '-' || isDigit(first):
-		end := s.until(i, `,]} \"`)
-		if number := string(s.text[i:end]); s.selected.decide(name, number, c == secret) && number != "0" {
-			s.placeholder(name, number)
-			s.edits = append(s.edits, edit{i, end, "0"}) // a string would not decode
-		}
-		return end
-	case first == '[':
-		for s.at(i) == '[' || s.at(i) == ',' {
-			if i = s.skipSpace(i + 1); s.at(i) != '[' && s.at(i) != '{' {
-				i = s.skipSpace(s.value(name, min(c, secretList), i, quote))
-			}
-		}
-	case first == '{':
-		object := s.text[i:min(i+4096, len(s.text))]
-		object, _, _ = bytes.Cut(object, []byte("}"))
-		for _, box := range boxes {
-			if at := bytes.Index(object, []byte(quote+box+quote+":")); at >= 0 {
-				if at = s.skipSpace(i + at + len(box) + 2*len(quote) + 1); s.has(at, quote) {
-					s.value(name, c, at, quote)
-				}
-			}
-		}
-	}
-	return i
-}
-
-// stringEnd returns where a JSON string ends, or where it was cut off.
-func (s *scanner) stringEnd(i int, quote string) int {
-	for s.at(i) >= ' ' && !s.has(i, quote) && s.at(i) != '"' {
-		switch {
-		case len(quote) == 2 && s.has(i, `\\\`):
-			i += 4
-		case s.at(i) == '\\':
-			i += 2
-		default:
-			i++
-		}
-	}
-	return min(i, len(s.text))
-}
-
-func unquoteJSON(raw []byte, layers int) string {
-	for ; layers > 0 && bytes.IndexByte(raw, '\\') >= 0; layers-- {
-		if text, err := jsontext.AppendUnquote(nil, `"`+string(raw)+`"`); err == nil {
-			raw = text
-		}
-	}
-	return string(raw)
 }
 
 func isNameByte(c byte) bool {
@@ -198,7 +140,9 @@ func (s *scanner) pair(i int) {
 	}
 	inForm := s.how == form && (start == 0 || before == '&')
 	inURL := inForm || before == '?' || before == '&' || before == '#' || s.has(start-5, "&amp;")
-	if start == i || !inURL && s.how != loose {
+	isCode := s.at(i+1) == '=' || before == '&' && s.at(start-2) == '&'
+	inConnectionString := before == ';' && (s.has(start, "Password=") || s.has(start, "Pwd=") || s.has(start, "AccountKey=") || s.has(start, "SharedAccessKey="))
+	if start == i || !inURL && !inConnectionString && s.how != loose || isCode && s.how == strict {
 		return
 	}
 	rawName := s.text[start:i]
@@ -211,14 +155,18 @@ func (s *scanner) pair(i int) {
 	from, to, decode := i+1, s.until(i+1, `& "'<>\#;`), unescapeQuery
 	if q := s.at(from); s.how == loose && (q == '"' || q == '\'') {
 		from, to, decode = from+1, s.until(from+1, string(q)), html.UnescapeString
-	} else if inForm && bytes.IndexByte(s.text[:min(len(s.text), i)], '"') < 0 {
+	} else if inForm && i < s.unquoted {
 		to = s.until(from, "&")
 	} else if !inURL {
 		decode = strings.Clone
+	} else if s.how != loose {
+		if to = min(to, s.until(from, "()`& \"")); s.at(to) == '(' || s.at(from) == '{' || s.has(from, "${") {
+			return // a call or a template
+		}
 	}
 	name, value := string(rawName), decode(string(s.text[from:to]))
 	c := s.class(rawName)
-	s.mask(name, c >= secretList || c == suspect && inURL && looksRandom(value) || name == "code" && s.isOAuth(i), from, to, value)
+	s.mask(name, c >= secretList || c >= suspect && hasKeyPrefix(value) || c == suspect && inURL && looksRandom(value) || name == "code" && s.isOAuth(i), from, to, value)
 }
 
 // isOAuth reports whether the "code" at i is an authorization code.
@@ -255,6 +203,21 @@ func (s *scanner) formPart(i int) {
 	}
 }
 
+var inputName = regexp.MustCompile(`\bname="([^"]+)"[^<>]* $`)
+
+// input handles <input name="csrf_token" value="..."> and the like, with the
+// last sign at i.
+func (s *scanner) input(i int) {
+	for _, attr := range []string{"value", "content"} {
+		if start := i - len(attr); s.has(start, attr) && s.at(i+1) == '"' {
+			if name := inputName.FindSubmatch(s.text[max(start-maxName, 0):start]); name != nil && s.class(name[1]) == secret {
+				end := s.until(i+2, `"`)
+				s.mask(attr, true, i+2, end, html.UnescapeString(string(s.text[i+2:end])))
+			}
+		}
+	}
+}
+
 // element handles the XML element whose tag opens at i.
 func (s *scanner) element(i int) {
 	end := i + 1
@@ -263,10 +226,10 @@ func (s *scanner) element(i int) {
 	}
 	tag := s.text[i+1 : end]
 	name := tag[bytes.LastIndexByte(tag, ':')+1:]
-	if len(name) == 0 || s.at(end) != '>' && s.at(end) != ' ' || !s.wanted(name, secretList) {
+	if len(name) == 0 || s.at(end) != '>' && !isSpace(s.at(end)) || !s.wanted(name, secretList) {
 		return
 	}
-	start := min(s.until(end, "<>")+1, len(s.text))
+	start := end + bytes.IndexAny(s.text[end:], "<>") + 1
 	closer, decode := "<", html.UnescapeString
 	if s.has(start, "<![CDATA[") {
 		start, closer, decode = start+len("<![CDATA["), "]]><", strings.Clone
@@ -293,7 +256,7 @@ func (s *scanner) userInfo(i int) {
 		return
 	}
 	user, password, _ := strings.Cut(string(s.text[start:start+at]), ":")
-	if isKey(user, password) && (s.how == loose || len(user) >= 16) {
+	if isKey(user, password) && (s.how == loose && user != "git" || len(user) >= 16) {
 		s.mask("user", true, start, start+len(user), unescapePath(user))
 	}
 	if password != "***" { // as net/http writes it in errors

@@ -7,22 +7,41 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/retake/retake/internal/httpmsg"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/tree"
 	"github.com/retake/retake/internal/view"
 )
 
-// A field is a value under a lower-case name.
-type field struct{ name, value string }
+// A field is a value under a lower-case name, in a request or in its answer.
+type field struct {
+	name, value string
+	inAnswer    bool
+}
 
-// A selection is what a user's paths pick in one event. The scanner knows
-// fields and not paths, so an equal field elsewhere in the event goes with it.
+// A selection is what a user's paths pick in one event, outside its JSON
+// bodies. The scanner knows fields and not paths, so an equal field on the same
+// side of the event goes with it.
 type selection struct {
 	redact map[field]bool // true once the field has been found
 	order  []field
-	keep   map[field]bool
 	names  map[string]bool // those in redact; true if every value counts
+
+	keep      map[field]bool // one with no value keeps every value
+	keptTexts []string       // kept values that may have a secret inside
+
+	inAnswer bool // the side being scanned
+}
+
+func (s *selection) enter(part int) bool {
+	s.inAnswer = part > 0
+	return true
+}
+
+// keeps reports whether value is inside something that is kept, such as a URL.
+func (s *selection) keeps(value string) bool {
+	return slices.ContainsFunc(s.keptTexts, func(text string) bool { return strings.Contains(text, value) })
 }
 
 func (s *selection) mentions(name []byte) bool {
@@ -40,12 +59,12 @@ func (s *selection) decide(name, value string, isSecret bool) bool {
 		return false
 	}
 	if s.names != nil || s.keep != nil {
-		f := field{strings.ToLower(name), value}
+		f := field{strings.ToLower(name), value, s.inAnswer}
 		if _, picked := s.redact[f]; picked || s.names[f.name] {
 			s.redact[f] = true
 			return true
 		}
-		isSecret = isSecret && !s.keep[f]
+		isSecret = isSecret && !s.keep[f] && !s.keep[field{name: f.name}] && !s.keeps(value)
 	}
 	return isSecret && value != "true" && value != "false"
 }
@@ -61,31 +80,84 @@ func (s *selection) pick(f field, everyValue bool) {
 	}
 }
 
-// leaves calls f with each string and number in v, under its nearest name.
-func leaves(name string, v tree.Value, f func(field)) {
-	name = strings.ToLower(strings.TrimPrefix(name, "@"))
-	switch v := v.(type) {
-	case string:
-		f(field{name, v})
-	case json.Number:
-		f(field{name, string(v)})
-	case []tree.Value:
-		for _, item := range v {
-			leaves(name, item, f)
-		}
-	case view.Object:
-		for _, member := range slices.Sorted(maps.Keys(v)) {
-			if member != "#order" && member != "bodyType" {
-				leaves(member, v[member], f)
-			}
-		}
+func (s *selection) spare(f field) {
+	if s.keep == nil {
+		s.keep = map[field]bool{}
+	}
+	if s.keep[f] = true; strings.ContainsAny(strings.TrimRight(f.value, "="), "=:") || strings.Contains(f.value, ".eyJ") {
+		s.keptTexts = append(s.keptTexts, f.value)
 	}
 }
 
+// leaves calls f with each string and number in node, under its nearest name.
+func leaves(node tree.Node, f func(field)) {
+	var walk func(name string, v tree.Value, inAnswer bool)
+	walk = func(name string, v tree.Value, inAnswer bool) {
+		name = strings.ToLower(strings.TrimPrefix(name, "@"))
+		switch v := v.(type) {
+		case string:
+			if v != "" {
+				f(field{name, v, inAnswer})
+			}
+		case json.Number:
+			f(field{name, string(v), inAnswer})
+		case []tree.Value:
+			for _, item := range v {
+				walk(name, item, inAnswer)
+			}
+		case view.Object:
+			for _, member := range slices.Sorted(maps.Keys(v)) {
+				if member != "#order" && member != "bodyType" {
+					walk(member, v[member], inAnswer)
+				}
+			}
+		}
+	}
+	side := node.Location[0].Name
+	walk(node.Location.LastName(), node.Value, side != "request" && side != "observed")
+}
+
+// selected returns what paths select in doc. A whole event or message stands
+// for what it carries, and not for its method or its status.
+func selected(paths []*tree.Path, doc view.Object) (nodes []tree.Node) {
+	var add func(node tree.Node)
+	add = func(node tree.Node) {
+		members, isObject := node.Value.(view.Object)
+		switch at := node.Location; {
+		case len(at) < 2 && isObject:
+			for _, name := range slices.Sorted(maps.Keys(members)) {
+				add(tree.Node{Location: append(slices.Clip(at), tree.Step{Name: name}), Value: members[name]})
+			}
+		case len(at) != 2 || at[0].Name == "observed" || !framing[at[1].Name]:
+			nodes = append(nodes, node)
+		}
+	}
+	for _, path := range paths {
+		for _, node := range path.Select(doc) {
+			add(node)
+		}
+	}
+	return nodes
+}
+
+// framing names the members of a message that paths such as $..name and
+// $..status select by accident, and without which it cannot be replayed.
+var framing = set("method scheme status bodyType name type")
+
 var lastName = regexp.MustCompile(`([\w-]+)(?:['"]\]|\[\*\])*$`)
 
-// selectIn sets m.selected for e. It returns e without any unstructured body
-// that is selected as a whole.
+// lastNames returns the names that paths end in.
+func lastNames(paths []*tree.Path) (fields []field) {
+	for _, path := range paths {
+		if name := lastName.FindStringSubmatch(path.String()); name != nil {
+			fields = append(fields, field{name: strings.ToLower(name[1])})
+		}
+	}
+	return fields
+}
+
+// selectIn sets m.selected for e. It returns e with what is selected in its JSON
+// bodies, and any other body that is selected as a whole, already masked.
 func (m *Masker) selectIn(e *tape.Event) *tape.Event {
 	m.selected = selection{}
 	title := e.Request().Title
@@ -94,31 +166,38 @@ func (m *Masker) selectIn(e *tape.Event) *tape.Event {
 		return e
 	}
 	doc := view.Of(e)
-	for _, path := range m.keep {
-		for _, node := range path.Select(doc) {
-			if m.selected.keep == nil {
-				m.selected.keep = map[field]bool{}
-			}
-			leaves(node.Location.LastName(), node.Value, func(f field) { m.selected.keep[f] = true })
-		}
+	for _, node := range selected(m.keep, doc) {
+		leaves(node, m.selected.spare)
 	}
 	if namesSecret {
 		m.selectResult(doc, title)
 	}
-	tooLarge := slices.ContainsFunc(e.Parts, func(p tape.Part) bool { return p.Body.Len() > view.MaxParsed })
-	for _, path := range m.redact {
-		if name := lastName.FindStringSubmatch(path.String()); tooLarge && name != nil {
-			m.selected.pick(field{name: strings.ToLower(name[1])}, true) // no tree to select from
+	if slices.ContainsFunc(e.Parts, func(p tape.Part) bool { return lacksTree(&p) }) {
+		for _, f := range lastNames(m.redact) {
+			m.selected.pick(f, true)
 		}
-		for _, node := range path.Select(doc) {
-			if masked := m.maskWholeBody(e, node); masked != nil {
-				e = masked
-				continue
-			}
-			leaves(node.Location.LastName(), node.Value, func(f field) { m.selected.pick(f, false) })
+		for _, f := range lastNames(m.keep) {
+			m.selected.spare(f)
 		}
 	}
+	e, rest := m.maskBodies(e, selected(m.redact, doc))
+	for _, node := range rest {
+		leaves(node, func(f field) { m.selected.pick(f, false) })
+	}
 	return e
+}
+
+// lacksTree reports whether paths cannot reach into a body that has members:
+// one that is too large, or JSON that is cut off or repeats a name.
+func lacksTree(p *tape.Part) bool {
+	if p.Body.Len() > view.MaxParsed {
+		return true
+	}
+	if p.Body.Len() == 0 || !strings.HasSuffix(view.MediaType(p), "/json") {
+		return false
+	}
+	data, err := p.Body.ReadAll()
+	return err != nil || !jsontext.Value(data).IsValid()
 }
 
 // selectResult picks the string that an observed value or a function with a
@@ -126,50 +205,28 @@ func (m *Masker) selectIn(e *tape.Event) *tape.Event {
 func (m *Masker) selectResult(doc view.Object, title string) {
 	for outer, inner := range map[string]string{"observed": title, "response": "body"} {
 		holder, _ := doc[outer].(view.Object)
-		if value, ok := holder[inner].(string); ok && !m.selected.keep[field{strings.ToLower(inner), value}] {
-			m.selected.pick(field{strings.ToLower(title), value}, false)
+		inAnswer := outer == "response"
+		if value, ok := holder[inner].(string); ok && !m.selected.keep[field{strings.ToLower(inner), value, inAnswer}] {
+			m.selected.pick(field{strings.ToLower(title), value, inAnswer}, false)
 		}
 	}
-}
-
-func (m *Masker) maskWholeBody(e *tape.Event, node tree.Node) *tape.Event {
-	value, isText := node.Value.(string)
-	part, isBody := map[string]string{"$.request.body": "", "$.response.body": view.Response}[node.Location.String()]
-	if !isText || !isBody || e.Kind != view.HTTP && e.Kind != view.Inbound || isPlaceholder(value) {
-		return nil
-	}
-	e = e.Clone()
-	p := e.Part(part)
-	p.Body = tape.String(m.placeholder("body", value))
-	httpmsg.Reconcile(p)
-	return e
 }
 
 // maskUnplaced masks the selected values that stand under no name, such as a
-// part of the path or an item of an outermost array, wherever e holds them.
-func (m *Masker) maskUnplaced(e *tape.Event, store *tape.Store) (*tape.Event, error) {
-	var unplaced finder
-	for _, f := range m.selected.order {
-		if value := strings.TrimPrefix(f.value, "/"); !m.selected.redact[f] {
-			unplaced.addAnyLength(value, m.placeholder(f.name, value))
+// path or the data of an event, wherever their side of e holds them.
+func (m *Masker) maskUnplaced(e *tape.Event, store *tape.Store) (_ *tape.Event, err error) {
+	for _, inAnswer := range []bool{false, true} {
+		var unplaced finder
+		for _, f := range m.selected.order {
+			if value := strings.TrimPrefix(f.value, "/"); !m.selected.redact[f] && f.inAnswer == inAnswer && !Contains(value) {
+				unplaced.addAnyLength(value, m.placeholder(f.name, value))
+			}
+		}
+		hunt := unplaced.rewriter()
+		hunt.enter = func(part int) bool { return part > 0 == inAnswer }
+		if e, err = rewrite(e, store, hunt); err != nil {
+			return nil, err
 		}
 	}
-	hunt := unplaced.rewriter()
-	if hunt.body != nil {
-		// A status line or a length must not lose a digit to a short value.
-		title, header := hunt.title, hunt.header
-		hunt.title = func(s string) string {
-			if s == e.Request().Title || e.Kind != view.HTTP && e.Kind != view.Inbound {
-				return title(s)
-			}
-			return s
-		}
-		hunt.header = func(name, value string) string {
-			if httpmsg.DescribesBody(name) {
-				return value
-			}
-			return header(name, value)
-		}
-	}
-	return rewrite(e, store, hunt)
+	return e, nil
 }

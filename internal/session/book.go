@@ -19,11 +19,12 @@ type book struct {
 	next    int      // no call before this entry is free
 	latest  *entry   // the call claimed that is furthest into the recording
 	served  int
-	// remasked is set once the recorded requests have been masked again.
-	remasked  bool
-	misses    []*miss
-	missByKey map[key]*miss
-	outputs   []output
+	// remasks counts how often the recorded requests have been masked again, and
+	// remaskedAt is how much the masker had learned the last time.
+	remasks, remaskedAt int
+	misses              []*miss
+	missByKey           map[key]*miss
+	outputs             []output
 	// headersSeen holds the request headers that have been judged once.
 	headersSeen    map[string]bool
 	lastSameHeader [2]string // two spellings of one value, which the next call is likely to repeat
@@ -79,6 +80,9 @@ type index struct {
 	// maskedRoutes holds the calls with a secret in their route, which a call
 	// that has it in the clear cannot look up.
 	maskedRoutes queue
+	// all holds every call, for one that has a placeholder in its route where
+	// the recording has the value.
+	all queue
 }
 
 func (s *Session) openBook() {
@@ -115,6 +119,7 @@ func (s *Session) indexed() *index {
 		default:
 			enqueue(s.index.byKey, k, en)
 		}
+		s.index.all.entries = append(s.index.all.entries, en)
 		if enqueue(s.index.byRoute, route, en); redact.Contains(route) {
 			s.index.maskedRoutes.entries = append(s.index.maskedRoutes.entries, en)
 		}
@@ -133,20 +138,26 @@ func enqueue[K comparable](queues map[K]*queue, k K, en *entry) {
 
 // identify returns the key and the route of a masked request.
 func (s *Session) identify(e *tape.Event) (key, string) {
-	doc := s.Rules(e).Normalize(redact.Blank(view.Asked(e, s.cfg.MatchHeaders)))
-	sum := sha256.Sum256(tree.AppendCanonical([]byte(e.Kind), doc))
+	doc := s.Rules(e).Normalize(s.ledger.Blank(view.Asked(e, s.cfg.MatchHeaders)))
+	sum := sha256.Sum256([]byte(withoutPorts(string(tree.AppendCanonical([]byte(e.Kind), doc)))))
 	asked, _ := doc.(view.Object)
-	return key(sum[:]), view.Route(e.Kind, asked)
+	route, _ := redact.Blank(view.Route(e.Kind, asked)).(string)
+	return key(sum[:]), route
 }
+
+// maxRemasks keeps a run that learns a secret with every call linear.
+const maxRemasks = 8
 
 // remask masks the recorded requests as live ones are masked, and reports
 // whether that changed any. It matters for a recording that was imported with
-// its secrets, written by hand, or made before a rule was added.
+// its secrets, written by hand, or made before a rule was added, and for a
+// dummy credential that the recording happens to hold as ordinary text.
 func (s *Session) remask() (changed bool) {
-	if s.remasked {
+	learned := s.masker.Learned()
+	if s.remasks == maxRemasks || s.remasks > 0 && learned == s.remaskedAt {
 		return false
 	}
-	s.remasked = true
+	defer func() { s.remasks, s.remaskedAt = s.remasks+1, s.masker.Learned() }()
 	for _, en := range s.entries {
 		if !view.IsCall(en.event.Kind) {
 			continue

@@ -74,7 +74,7 @@ func (s *Session) NeedsBody(e *tape.Event) bool {
 	if onRoute != nil {
 		return !onRoute.entries[len(onRoute.entries)-1].lacksBody()
 	}
-	return len(s.index.maskedRoutes.entries)+len(s.index.tokens) > 0
+	return redact.Contains(route) || len(s.index.maskedRoutes.entries)+len(s.index.tokens) > 0
 }
 
 func (s *Session) claim(asked *tape.Event) (*entry, error) {
@@ -96,8 +96,13 @@ func (s *Session) claim(asked *tape.Event) (*entry, error) {
 		return s.use(en, asked), nil
 	}
 	spent := s.spent(k)
-	if spent != nil && (s.cfg.Reuse || s.isCachedToken(spent.entries[0])) {
+	switch repeated := s.lastUsed(k, asked); {
+	case spent != nil && s.isCachedToken(spent.entries[0]):
 		return s.use(spent.entries[len(spent.entries)-1], asked), nil
+	case repeated == nil:
+		spent = nil // calls may share a key and yet differ
+	case s.cfg.Reuse:
+		return s.use(repeated, asked), nil
 	}
 	if en := s.index.tokens[k]; en != nil {
 		return s.use(en, asked), nil
@@ -111,6 +116,7 @@ func (s *Session) claim(asked *tape.Event) (*entry, error) {
 	case spent != nil:
 		closest = nil
 	}
+	asked = s.hideSecrets(closest, asked)
 	s.noteMiss(k, asked, closest, spent)
 	if closest != nil {
 		return closest, nil
@@ -127,6 +133,52 @@ func (s *Session) spent(k key) *queue {
 		return q
 	}
 	return nil
+}
+
+// lastUsed returns the latest used entry that is the same call as asked.
+func (s *Session) lastUsed(k key, asked *tape.Event) *entry {
+	latest := func(q *queue, asked *tape.Event) *entry {
+		if q == nil {
+			return nil
+		}
+		for _, en := range slices.Backward(q.entries) {
+			if en.uses > 0 && s.isSameCall(en, asked) {
+				return en
+			}
+		}
+		return nil
+	}
+	if en := latest(s.indexed().byKey[k], asked); en != nil || len(s.index.bodiless) == 0 {
+		return en
+	}
+	bare := withoutBody(asked)
+	k, _ = s.identify(bare)
+	return latest(s.index.bodiless[k], bare)
+}
+
+// isSameCall reports whether asked is the call of en, whose key it has.
+func (s *Session) isSameCall(en *entry, asked *tape.Event) bool {
+	return s.identical(en.asked, asked) || s.keySuffices(asked) || len(s.requestDifferences(en, asked)) == 0
+}
+
+// hideSecrets masks, in a call that missed, the secrets that only the recording
+// gives away: they stand where like, or else the nearest call, has placeholders.
+func (s *Session) hideSecrets(like *entry, asked *tape.Event) *tape.Event {
+	if like == nil && len(s.misses) < detailedMisses {
+		like = s.nearest(asked)
+	}
+	if like == nil {
+		return asked
+	}
+	differences, secrets := s.compareRequests(like, asked)
+	if s.cfg.Mode == Accept { // no message will look for the rest
+		secrets = append(secrets, s.inGaps(differences)...)
+	}
+	if len(secrets) == 0 {
+		return asked
+	}
+	s.learn(secrets)
+	return s.maskAgain(asked)
 }
 
 func (s *Session) isCachedToken(en *entry) bool {
@@ -160,7 +212,7 @@ func (s *Session) identical(a, b *tape.Event) bool {
 func (s *Session) lookUp(k key, asked *tape.Event) *entry {
 	first := func(q *queue, asked *tape.Event) *entry {
 		for _, en := range q.free(isUsed) {
-			if en.uses == 0 && (s.identical(en.asked, asked) || s.keySuffices(asked) || len(s.requestDifferences(en, asked)) == 0) {
+			if en.uses == 0 && s.isSameCall(en, asked) {
 				return en
 			}
 		}
@@ -197,8 +249,12 @@ func (s *Session) closest(route string, asked *tape.Event) (best *entry, same bo
 		return free[:min(len(free), limit)]
 	}
 	onRoute := window(s.index.byRoute[route])
+	elsewhere := &s.index.maskedRoutes
+	if redact.Contains(route) {
+		elsewhere = &s.index.all
+	}
 	fewest := 0
-	for i, en := range slices.Concat(onRoute, window(&s.index.maskedRoutes)) {
+	for i, en := range slices.Concat(onRoute, window(elsewhere)) {
 		if isUsedOrLent(en) || en.event.Kind != asked.Kind {
 			continue
 		}

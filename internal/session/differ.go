@@ -18,29 +18,38 @@ import (
 // differences compares two masked documents about e, under its rules. It leaves
 // out what differs only in a secret or in a test server's port.
 func (s *Session) differences(e *tape.Event, recorded, replayed tree.Value) []verdict.Difference {
+	var made []*tape.Event
+	if e.Kind == view.Observe { // judged once every call has been made
+		made = s.old.Events
+	}
+	differences, secrets := s.compare(e, recorded, replayed, made)
+	s.learn(secrets)
+	return differences
+}
+
+// compare is like differences, for documents that may have nothing to do with
+// each other: it only returns what would be secrets if they do. The replay has
+// shown the secrets in the requests of made.
+func (s *Session) compare(e *tape.Event, recorded, replayed tree.Value, made []*tape.Event) (differences []verdict.Difference, secrets []string) {
 	var rules []compare.Rule
 	for _, r := range s.Rules(e).Rules() {
 		rules = append(rules, compare.Rule(r))
 	}
 	found, err := compare.JSON(tree.Marshal(recorded), tree.Marshal(replayed), rules...)
 	if err != nil {
-		return []verdict.Difference{{Path: "$", Kind: string(compare.Changed), Replayed: string(tree.Marshal(err.Error()))}}
+		return []verdict.Difference{{Path: "$", Kind: string(compare.Changed), Replayed: string(tree.Marshal(err.Error()))}}, nil
 	}
-	var differences []verdict.Difference
-	var secrets []string
 	for _, d := range found {
 		same, bare := s.same(d.Recorded, d.Replayed)
 		// A secret is one segment of a path, not several.
-		if same && !(d.Path == "$.request.path" && strings.Count(d.Recorded, "/") != strings.Count(d.Replayed, "/")) {
+		deeper := d.Path == "$.request.path" && strings.Count(d.Recorded, "/") != strings.Count(d.Replayed, "/")
+		if same && !deeper && !s.masker.HasImpostor(d.Recorded, bare, made) {
 			secrets = append(secrets, bare...)
 			continue
 		}
 		differences = append(differences, verdict.Difference{Path: d.Path, Kind: string(d.Kind), Recorded: d.Recorded, Replayed: d.Replayed})
 	}
-	if len(differences) == 0 {
-		s.learn(secrets)
-	}
-	return differences
+	return differences, secrets
 }
 
 func (s *Session) learn(secrets []string) {
@@ -52,7 +61,14 @@ func (s *Session) learn(secrets []string) {
 // ephemeralPort matches a loopback address with a port that the system picked.
 var ephemeralPort = regexp.MustCompile(`(127\.0\.0\.1|localhost|\[::1\])(:|%3[Aa])(3[2-9]|[4-6]\d)\d{3}\b`)
 
-func withoutPorts(text string) string { return ephemeralPort.ReplaceAllString(text, "$1") }
+func withoutPorts(text string) string {
+	for _, host := range []string{"127.0.0.1", "localhost:", "localhost%", "[::1]"} {
+		if strings.Contains(text, host) { // far quicker than the pattern
+			return ephemeralPort.ReplaceAllString(text, "$1")
+		}
+	}
+	return text
+}
 
 func (s *Session) same(recorded, replayed string) (same bool, bareSecrets []string) {
 	recorded, replayed = withoutPorts(recorded), withoutPorts(replayed)
@@ -63,10 +79,18 @@ func (s *Session) same(recorded, replayed string) (same bool, bareSecrets []stri
 }
 
 func (s *Session) requestDifferences(en *entry, asked *tape.Event) []verdict.Difference {
+	differences, secrets := s.compareRequests(en, asked)
+	if len(differences) == 0 {
+		s.learn(secrets)
+	}
+	return differences
+}
+
+func (s *Session) compareRequests(en *entry, asked *tape.Event) (differences []verdict.Difference, secrets []string) {
 	if en.lacksBody() {
 		asked = withoutBody(asked)
 	}
-	return s.differences(asked, view.Asked(en.asked, s.cfg.MatchHeaders), view.Asked(asked, s.cfg.MatchHeaders))
+	return s.compare(asked, view.Asked(en.asked, s.cfg.MatchHeaders), view.Asked(asked, s.cfg.MatchHeaders), []*tape.Event{en.asked})
 }
 
 // maskAgain masks in e what has been learned since it was first masked.
@@ -81,10 +105,7 @@ func (s *Session) maskAgain(e *tape.Event) *tape.Event {
 // secret: what stands where the recording has a placeholder is taken for one.
 func (s *Session) presentable(diff func() []verdict.Difference) []verdict.Difference {
 	differences := diff()
-	var secrets []string
-	for _, d := range differences {
-		secrets = append(secrets, s.ledger.InGaps(d.Recorded, d.Replayed)...)
-	}
+	secrets := s.inGaps(differences)
 	if len(secrets) == 0 {
 		return differences
 	}
@@ -93,6 +114,13 @@ func (s *Session) presentable(diff func() []verdict.Difference) []verdict.Differ
 		differences[i].Replayed = s.masker.Text(differences[i].Replayed)
 	}
 	return differences
+}
+
+func (s *Session) inGaps(differences []verdict.Difference) (secrets []string) {
+	for _, d := range differences {
+		secrets = append(secrets, s.ledger.InGaps(d.Recorded, d.Replayed)...)
+	}
+	return secrets
 }
 
 const maxStoredValue = 4 << 10

@@ -2,8 +2,6 @@ package view
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"fmt"
 	"io"
 	"mime"
 	"mime/multipart"
@@ -88,14 +86,6 @@ func text(body tape.Body) ([]byte, bool) {
 	return data, err == nil && utf8.Valid(data) && bytes.IndexByte(data, 0) < 0
 }
 
-func digest(body tape.Body) string {
-	sum := sha256.New()
-	if _, err := io.Copy(sum, body.Reader()); err != nil {
-		return "unreadable: " + err.Error()
-	}
-	return fmt.Sprintf("%d bytes, sha256 %x", body.Len(), sum.Sum(nil))
-}
-
 // opaque returns a body as one string: its text, or else its digest.
 func opaque(body tape.Body) string {
 	if data, ok := text(body); ok {
@@ -113,23 +103,38 @@ func jsonOrOpaque(body tape.Body) tree.Value {
 	return opaque(body)
 }
 
+// message is like jsonOrOpaque where text is as usual as JSON, so that a JSON
+// string has to keep its quotes to differ from it.
+func message(body tape.Body) tree.Value {
+	doc := jsonOrOpaque(body)
+	if _, isText := doc.(string); isText {
+		return opaque(body)
+	}
+	return doc
+}
+
 func jsonLines(data []byte) (tree.Value, bool) {
 	var docs []tree.Value
 	for line := range bytes.Lines(data) {
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
 		doc, err := tree.Parse(line)
 		if err != nil {
 			return nil, false
 		}
 		docs = append(docs, doc)
 	}
-	return docs, true
+	return docs, docs != nil
 }
 
 // parseEvents parses a stream of server-sent events.
 func parseEvents(stream string) tree.Value {
 	events := []tree.Value{}
 	stream = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(stream)
-	for block := range strings.SplitSeq(stream, "\n\n") {
+	for stream != "" {
+		block, rest, ended := strings.Cut(stream, "\n\n")
+		stream = rest
 		event := Object{}
 		var data []string
 		for line := range strings.SplitSeq(block, "\n") {
@@ -141,9 +146,12 @@ func parseEvents(stream string) tree.Value {
 			}
 		}
 		if data != nil {
-			event["data"] = jsonOrOpaque(tape.String(strings.Join(data, "\n")))
+			event["data"] = message(tape.String(strings.Join(data, "\n")))
 		}
 		if len(event) > 0 {
+			if !ended {
+				event["#unfinished"] = true // a client drops it
+			}
 			events = append(events, event)
 		}
 	}

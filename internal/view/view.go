@@ -117,7 +117,7 @@ func Answer(e *tape.Event) Object {
 }
 
 // Message returns one message of a conversation.
-func Message(p *tape.Part) tree.Value { return jsonOrOpaque(p.Body) }
+func Message(p *tape.Part) tree.Value { return message(p.Body) }
 
 func response(e *tape.Event, p *tape.Part) Object {
 	if e.Kind != HTTP && e.Kind != Inbound {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/xml"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,10 +18,12 @@ type element struct {
 	order    []string // the names of its children, with "#text" for text among them
 	text     strings.Builder
 	children bool
+	prefixes map[string]string // the namespaces in scope
+	spaced   bool              // space between children counts
 }
 
 // parseXML returns a document as objects. Prefixes, attribute order, comments
-// and space between elements do not show; the order of children does, as
+// and space that only indents do not show; the order of children does, as
 // "#order" where their names differ.
 func parseXML(data []byte) (tree.Value, bool) {
 	decoder := xml.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
@@ -35,7 +38,7 @@ func parseXML(data []byte) (tree.Value, bool) {
 		case xml.StartElement:
 			top.children = true
 			top.endText()
-			open = append(open, newElement(token, top.space))
+			open = append(open, newElement(token, top))
 		case xml.EndElement:
 			open = open[:len(open)-1]
 			open[len(open)-1].add(token.Name.Local, top.value())
@@ -52,21 +55,40 @@ func parseXML(data []byte) (tree.Value, bool) {
 	return nil, false
 }
 
-func newElement(start xml.StartElement, parentSpace string) *element {
-	e := &element{space: start.Name.Space, members: members{}}
-	if e.space != parentSpace {
+func newElement(start xml.StartElement, parent *element) *element {
+	e := &element{space: start.Name.Space, members: members{}, prefixes: parent.prefixes, spaced: parent.spaced}
+	if e.space != parent.space {
 		e.members["@xmlns"] = e.space
+	}
+	declared := map[string]string{}
+	for _, attr := range start.Attr {
+		if attr.Name.Space == "xmlns" {
+			if len(declared) == 0 {
+				maps.Copy(declared, parent.prefixes)
+			}
+			declared[attr.Name.Local], e.prefixes = attr.Value, declared
+		}
 	}
 	for _, attr := range start.Attr {
 		switch name := attr.Name; {
 		case name.Space == "xmlns" || name.Space == "" && name.Local == "xmlns":
 		case name.Space == "":
 			e.members.add("@"+name.Local, attr.Value)
+			e.notePrefix(attr.Value)
 		default:
+			e.notePrefix(attr.Value)
+			e.spaced = e.spaced || name.Local == "space" && attr.Value == "preserve"
 			e.members.add("@{"+name.Space+"}"+name.Local, attr.Value)
 		}
 	}
 	return e
+}
+
+// notePrefix shows the namespace behind a value such as "xsd:string".
+func (e *element) notePrefix(value string) {
+	if prefix, _, ok := strings.Cut(value, ":"); ok && e.prefixes[prefix] != "" {
+		e.members["@xmlns:"+prefix] = e.prefixes[prefix]
+	}
 }
 
 func (e *element) add(name string, v tree.Value) {
@@ -75,13 +97,16 @@ func (e *element) add(name string, v tree.Value) {
 }
 
 func (e *element) endText() {
-	if text := e.text.String(); strings.Trim(text, " \t\r\n") != "" || !e.children && text != "" {
+	text := e.text.String()
+	e.spaced = e.spaced || strings.Trim(text, " \t\r\n") != ""
+	if text != "" && (e.spaced || !e.children) {
 		e.add("#text", text)
 	}
 	e.text.Reset()
 }
 
 func (e *element) value() tree.Value {
+	e.notePrefix(e.text.String())
 	if !e.children && len(e.members) == 0 {
 		return e.text.String()
 	}
