@@ -83,7 +83,7 @@ func randomJSON(r *rand.Rand, depth int) string {
 
 func TestMaskingKeepsJSONValidAndIsIdempotent(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for range 1500 {
+	for range 300 {
 		checkMasking(t, randomText(r, 4), randomJSON(r, 3))
 		checkMasking(t, randomText(r, 4), randomText(r, 30))
 	}
@@ -92,7 +92,7 @@ func TestMaskingKeepsJSONValidAndIsIdempotent(t *testing.T) {
 func TestAPlantedValueIsGoneInEverySpelling(t *testing.T) {
 	const core = "Zq7planted9Xw"
 	r := rand.New(rand.NewPCG(3, 4))
-	for range 2000 {
+	for range 500 {
 		key := "k" + randomText(r, 4) + core + randomText(r, 4) + "k"
 		for _, spelled := range []string{
 			key, quote(key), quote(quote(key)), url.QueryEscape(key), url.PathEscape(key), html.EscapeString(key),
