@@ -1,6 +1,7 @@
 package transport_test
 
 import (
+	"bufio"
 	"context"
 	"crypto/md5"
 	"crypto/sha256"
@@ -157,4 +158,71 @@ func TestNothingOutlivesASession(t *testing.T) {
 	require.EventuallyWithT(t, clean, 5*time.Second, 10*time.Millisecond)
 	file.Passes(abandon)
 	require.EventuallyWithT(t, clean, 5*time.Second, 10*time.Millisecond)
+}
+
+func TestAddModeSendsTheBodyThatItRead(t *testing.T) {
+	server := newServer(t, http1, echo, nil)
+	post := func(paths ...string) func(*replay.Session) {
+		return func(s *replay.Session) {
+			for i, path := range paths {
+				text := fmt.Sprint("body ", i)
+				resp, err := s.Client().Post(server.URL+path, "text/plain", io.MultiReader(strings.NewReader(text)))
+				require.NoError(t, err)
+				assert.Equal(t, text, string(must(io.ReadAll(resp.Body))))
+			}
+		}
+	}
+	file := testkit.Record(t, post("/a"))
+	assert.False(t, file.Run("add", post("/a", "/a", "/b")).Failed)
+	assert.Len(t, server.stop(), 3)
+	file.Passes(post("/a", "/a", "/b"))
+}
+
+// When one of several calls fails and cancels the rest, a replay may get there
+// before the others have begun.
+func TestCallThatWasCancelledMayBeCancelledSooner(t *testing.T) {
+	ctx, cancel := context.WithCancel(context.Background())
+	server := newServer(t, http1, func(_ http.ResponseWriter, r *http.Request) { cancel(); <-r.Context().Done() }, nil)
+	run := func(s *replay.Session) { assert.Contains(t, get(ctx, s.Client(), server.URL), "context canceled") }
+	file := testkit.Record(t, run)
+	file.Passes(run)
+	assert.Contains(t, file.Fails(func(*replay.Session) {}), "recorded but never made")
+}
+
+func TestSecretInADuplexStream(t *testing.T) {
+	server := newServer(t, http2, func(w http.ResponseWriter, r *http.Request) {
+		flush(w, "")
+		for lines := bufio.NewScanner(r.Body); lines.Scan(); {
+			flush(w, "ok\n")
+		}
+	}, nil)
+	say := func(password string) func(*replay.Session) {
+		return func(s *replay.Session) {
+			duplexCall(0, `{"password":"`+password+`"}`, "two")(&caller{t: t, Client: s.Client(), url: server.URL})
+		}
+	}
+	file := testkit.Record(t, say("planted-credential-1234"), replay.Base(server.base))
+	assert.NotContains(t, file.Text(), "planted")
+	file.Passes(say("planted-credential-1234"))
+	file.Passes(say("dummy"))
+}
+
+func TestSecretInACompressedDuplexStream(t *testing.T) {
+	server := newServer(t, http2, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		flush(w, "")
+		_, _ = io.Copy(io.Discard, r.Body)
+		flush(w, gzipped.compress(`{"access_token":"planted-credential-1234"}`))
+	}, nil)
+	result := testkit.New(t).Run("record", func(s *replay.Session) {
+		c := &caller{t: t, Client: s.Client(), url: server.URL}
+		r, w := io.Pipe()
+		req := c.request("POST", "/", r)
+		req.Header.Set("Accept-Encoding", "gzip")
+		resp := c.open(req)
+		_ = w.Close()
+		c.finish(resp)
+	}, replay.Base(server.base))
+	assert.True(t, result.Failed)
+	assert.Contains(t, result.Output, "cannot be searched for secrets")
 }

@@ -117,7 +117,11 @@ func (d *download) Close() error {
 	d.mu.Lock()
 	d.rest = nil
 	d.mu.Unlock()
-	return d.body.Close()
+	// HTTP/2 may report the second of the two ways in which the client cancelled.
+	if err := d.body.Close(); err != nil && !clientTimedOut(d.req) {
+		return err
+	}
+	return nil
 }
 
 // finish records the rest of the body if that is small and at hand: the next

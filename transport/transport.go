@@ -65,6 +65,7 @@ func (w *wrapper) RoundTrip(req *http.Request) (*http.Response, error) {
 	body := req.Body
 	if !s.IsLive(e) {
 		if err := s.Cancelled(req.Context()); err != nil {
+			s.Excuse(e)
 			return refuse(req, err)
 		}
 		resp, unsent, err := replay(s, req, e)

@@ -2,11 +2,13 @@ package transport
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/retake/retake/internal/httpmsg"
 	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/view"
@@ -151,6 +153,10 @@ func (u *upload) continueAsDuplex(head tape.Part, req *http.Request, resp *http.
 	if u.attempt.whole || u.attempt.closed || resp.StatusCode >= http.StatusMultipleChoices {
 		u.attempt.outrun = true
 		return nil
+	}
+	if httpmsg.IsEncoded(req.Header) || httpmsg.IsEncoded(resp.Header) {
+		u.call.Fail(fmt.Errorf("%s %s: a full-duplex exchange with a Content-Encoding cannot be searched for secrets; turn its compression off while recording",
+			req.Method, req.URL.Host))
 	}
 	u.call.Set(0, view.AttrBody, view.BodyDuplex)
 	u.duplex = newTranscript(u.call, u.call.Add(head), req, resp)

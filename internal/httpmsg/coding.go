@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,6 +89,11 @@ func expand(w io.Writer, p *tape.Part, codings []string, limit int64, atBreak fu
 		r = decoder
 	}
 	return io.Copy(w, io.LimitReader(r, limit))
+}
+
+// IsEncoded reports whether a message with this header has a content coding.
+func IsEncoded(h http.Header) bool {
+	return len(splitCodings(strings.Join(h.Values("Content-Encoding"), ","))) > 0
 }
 
 func splitCodings(list string) []string {

@@ -106,12 +106,34 @@ func (s *Session) Cancelled(ctx context.Context) error {
 	return nil
 }
 
+// Excuse notes that the call e was stopped by its context before it began. If
+// the recorded run got further with it, but had no answer either, that counts
+// as the same call. It is decided last, so as to take nothing from a later one.
+func (s *Session) Excuse(e *tape.Event) {
+	asked, err := s.prepare(e)
+	if err != nil {
+		return // then it excuses nothing
+	}
+	s.OnEnd(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		_, route := s.identify(asked)
+		for _, en := range s.indexed().byRoute[route].free(isUsedOrLent) {
+			if p := en.event.Part(view.Error); !isUsedOrLent(en) && p != nil && p.Attrs.Has(attrExpired) && en.event.Part(view.Response) == nil {
+				s.markUsed(en)
+				return
+			}
+		}
+	})
+}
+
 // Do handles a call whose answer comes in one piece. If the call is to be
 // really made, Do runs live, which returns the parts to record, and returns
 // nil, nil. Otherwise it returns the recorded event, or why there is none.
 func (s *Session) Do(ctx context.Context, e *tape.Event, live func() []tape.Part) (*tape.Event, error) {
 	if !s.IsLive(e) {
 		if err := s.Cancelled(ctx); err != nil {
+			s.Excuse(e)
 			return nil, err
 		}
 		if recorded, err := s.Claim(ctx, e); recorded != nil || err != nil {

@@ -37,7 +37,8 @@ func (s *Session) CheckSent(e *tape.Event, i, n int, sent tape.Part) {
 		})
 	}
 	if len(differences) > 0 {
-		s.ReportIn(e, &recorded, verdict.Finding{
+		// The conversation goes on, so that one run shows every change.
+		_ = s.ReportIn(e, &recorded, verdict.Finding{
 			Kind: verdict.ChangedRequest, Summary: fmt.Sprintf("changed message %d", n+1),
 			Differences: abridged(differences), Next: s.changeAdvice(differences, Record),
 		})
