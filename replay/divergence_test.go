@@ -3,6 +3,7 @@ package replay_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -195,4 +196,27 @@ func TestBadInputFailsAtOnce(t *testing.T) {
 		assert.True(t, result.Failed, want)
 		assert.Contains(t, result.Output, want)
 	}
+}
+
+func TestRespelledRequestsShareOneQueue(t *testing.T) {
+	a := newAPI(t)
+	post := func(s *replay.Session, query, body string) string {
+		resp, err := s.Client().Post(a.URL+"/poll?"+query, "application/json", strings.NewReader(body))
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		answer, _ := io.ReadAll(resp.Body)
+		return string(answer[len(answer)-2:])
+	}
+	spellings := [][2]string{{"a=1&b=x+y", `{"n":100,"s":"é","ClientToken":"1"}`}, {"b=x%20y&a=1", `{"ClientToken":"2", "s":"\u00e9", "n":1e2}`}}
+	r := testkit.Record(t, func(s *replay.Session) {
+		fetch(s, a.URL+"/first")
+		for _, spelling := range spellings {
+			post(s, spelling[0], spelling[1])
+		}
+	})
+	r.Passes(func(s *replay.Session) {
+		assert.Equal(t, "#2", post(s, spellings[1][0], spellings[1][1]))
+		assert.Equal(t, "#3", post(s, spellings[0][0], spellings[0][1]))
+		fetch(s, a.URL+"/first")
+	})
 }

@@ -36,6 +36,7 @@ func (c *conn) query(ctx context.Context, query string, st *stmt, args []driver.
 // replayQuery returns nil, nil if the query is to be really made.
 func replayQuery(ctx context.Context, s *session.Session, e *tape.Event, query string) (driver.Rows, error) {
 	if err := s.Cancelled(ctx); err != nil {
+		s.Excuse(e)
 		return nil, err
 	}
 	if err := failedPrepare(ctx, s, query); err != nil {

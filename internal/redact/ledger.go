@@ -17,35 +17,54 @@ import (
 // may be anything: the real one, a dummy or a Named placeholder. One that a
 // dependency issued must come back as it was issued.
 type Ledger struct {
-	issued func() map[string]bool // has every placeholder in the recording
+	mu     sync.Mutex
+	unread []*tape.Event
+	issued map[string]bool // has every placeholder in the events that have been read
 }
 
-// NewLedger returns the ledger of events. It reads them only if asked.
+// NewLedger returns the ledger of events. It reads only as many as it must.
 func NewLedger(events []*tape.Event) *Ledger {
-	return &Ledger{sync.OnceValue(func() map[string]bool {
-		issued := map[string]bool{}
-		for _, e := range events {
-			// A request that was accepted on replay no longer says which secret it held.
-			brought := map[string]bool{inBasic: true}
-			for i := range e.Parts {
-				fromOutside := view.IsCall(e.Kind) && i > 0 && e.Parts[i].Name != view.Sent
-				eachPlaceholder(&e.Parts[i], func(placeholder, name string, _ int) {
-					brought[name] = brought[name] || i == 0 && isAnonymous(placeholder)
-					if _, seen := issued[placeholder]; !seen {
-						issued[placeholder] = fromOutside && !isAnonymous(placeholder) && !brought[name]
-					}
-				})
-			}
+	return &Ledger{unread: events, issued: map[string]bool{}}
+}
+
+// origin reports whether a dependency issued the placeholder, and whether the
+// recording has it at all.
+func (l *Ledger) origin(placeholder string) (issued, recorded bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for {
+		if issued, recorded = l.issued[placeholder]; recorded || len(l.unread) == 0 {
+			return issued, recorded
 		}
-		return issued
-	})}
+		l.read(l.unread[0])
+		l.unread = l.unread[1:]
+	}
+}
+
+func (l *Ledger) isIssued(placeholder string) bool {
+	issued, _ := l.origin(placeholder)
+	return issued
+}
+
+func (l *Ledger) read(e *tape.Event) {
+	// A request that was accepted on replay no longer says which secret it held.
+	brought := map[string]bool{inBasic: true}
+	for i := range e.Parts {
+		fromOutside := view.IsCall(e.Kind) && i > 0 && e.Parts[i].Name != view.Sent
+		eachPlaceholder(&e.Parts[i], func(placeholder, name string, _ int) {
+			brought[name] = brought[name] || i == 0 && isAnonymous(placeholder)
+			if _, seen := l.issued[placeholder]; !seen {
+				l.issued[placeholder] = fromOutside && !isAnonymous(placeholder) && !brought[name]
+			}
+		})
+	}
 }
 
 // Blank is like the function of that name, but keeps what tells one issued
 // secret from another.
 func (l *Ledger) Blank(doc tree.Value) tree.Value {
 	return blank(doc, func(placeholder string) string {
-		if l.issued()[core(placeholder)] {
+		if l.isIssued(core(placeholder)) {
 			return core(placeholder)
 		}
 		return mark
@@ -136,19 +155,21 @@ func fillerOf(text, following string, last bool) string {
 }
 
 func (l *Ledger) accepts(placeholder, filler string, whole bool) bool {
-	issued := l.issued()
 	switch {
 	case filler == placeholder:
 		return true
-	case issued[core(placeholder)]:
+	case l.isIssued(core(placeholder)):
 		return false
 	case !isPlaceholder(filler):
 		// Within a text, a secret is one word: more would hide a change.
 		return filler != "" && !Contains(filler) && !strings.ContainsAny(filler, "\"\n") && !strings.Contains(filler, `\n`) &&
 			(whole || !strings.ContainsAny(filler, " &,;<>"))
 	}
-	_, isAnother := issued[core(filler)]
-	return !isAnother || isAnonymous(filler) || isAnonymous(placeholder) || isInPlace(filler) && isInPlace(placeholder)
+	if isAnonymous(filler) || isAnonymous(placeholder) {
+		return true
+	}
+	_, isAnother := l.origin(core(filler))
+	return !isAnother || isInPlace(filler) && isInPlace(placeholder)
 }
 
 // wasInTheClear reports whether recorded may be the value behind a placeholder
@@ -157,7 +178,7 @@ func (l *Ledger) wasInTheClear(placeholder, recorded string, whole bool) bool {
 	if !isInPlace(placeholder) || Contains(recorded) {
 		return isPlaceholder(recorded) && l.accepts(recorded, placeholder, whole)
 	}
-	return l.issued()[placeholder] && recorded != "" && len(recorded) <= maxInPlace && !strings.ContainsAny(recorded, `"&`)
+	return l.isIssued(placeholder) && recorded != "" && len(recorded) <= maxInPlace && !strings.ContainsAny(recorded, `"&`)
 }
 
 var base64Run = regexp.MustCompile(`[A-Za-z0-9+/_-]{4,}=*`)

@@ -14,11 +14,12 @@ import (
 
 // A book is what a replay has done with the recording so far. Session.mu guards it.
 type book struct {
-	entries []*entry // one for each recorded event, then Config.Tokens
-	index   *index   // nil until a call needs it
-	next    int      // no call before this entry is free
-	latest  *entry   // the call claimed that is furthest into the recording
-	served  int
+	entries  []*entry          // one for each recorded event, then Config.Tokens
+	index    *index            // nil until a call needs it
+	sketches map[uint64]*entry // the first of each; nil until a call comes out of order
+	next     int               // no call before this entry is free
+	latest   *entry            // the call claimed that is furthest into the recording
+	served   int
 	// remasks counts how often the recorded requests have been masked again, and
 	// remaskedAt is how much the masker had learned the last time.
 	remasks, remaskedAt int
@@ -41,6 +42,8 @@ type entry struct {
 	lent  *miss // a changed request that was given this answer
 	token bool  // from another recording
 	track *timeline.Track
+	// nextAlike is the next call with the same sketch.
+	nextAlike *entry
 }
 
 func (en *entry) line() int { return en.event.Request().Line }

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -84,7 +83,7 @@ func (s *Session) claim(asked *tape.Event) (*entry, error) {
 		}
 		return nil, &Miss{view.Subject(asked) + " was asked after its session ended"}
 	}
-	if en := s.nextIfIdentical(asked); en != nil {
+	if en := s.shortcut(asked); en != nil {
 		return s.use(en, asked), nil
 	}
 	k, route := s.identify(asked)
@@ -119,6 +118,7 @@ func (s *Session) claim(asked *tape.Event) (*entry, error) {
 	asked = s.hideSecrets(closest, asked)
 	s.noteMiss(k, asked, closest, spent)
 	if closest != nil {
+		s.checkHeaders(closest, asked)
 		return closest, nil
 	}
 	if spent != nil {
@@ -183,29 +183,6 @@ func (s *Session) hideSecrets(like *entry, asked *tape.Event) *tape.Event {
 
 func (s *Session) isCachedToken(en *entry) bool {
 	return s.cfg.CachesTokens && redact.IssuesToken(en.event)
-}
-
-// nextIfIdentical spares a run that keeps the recorded order all parsing: the
-// first free call is at the head of its queue, whatever its key.
-func (s *Session) nextIfIdentical(asked *tape.Event) *entry {
-	for ; s.next < len(s.old.Events); s.next++ {
-		if en := s.entries[s.next]; en.uses == 0 && view.IsCall(en.event.Kind) {
-			if s.rules.Empty() && s.identical(en.asked, asked) {
-				return en
-			}
-			break
-		}
-	}
-	return nil
-}
-
-// identical reports whether two requests are the same byte for byte, in all
-// that matching looks at.
-func (s *Session) identical(a, b *tape.Event) bool {
-	p, q := a.Request(), b.Request()
-	dataP, smallP := p.Body.Small()
-	dataQ, smallQ := q.Body.Small()
-	return a.Kind == b.Kind && smallP && smallQ && bytes.Equal(dataP, dataQ) && view.SameHead(a.Kind, p, q, s.cfg.MatchHeaders)
 }
 
 // lookUp returns the earliest free entry that is the same call as asked.

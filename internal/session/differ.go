@@ -62,12 +62,14 @@ func (s *Session) learn(secrets []string) {
 var ephemeralPort = regexp.MustCompile(`(127\.0\.0\.1|localhost|\[::1\])(:|%3[Aa])(3[2-9]|[4-6]\d)\d{3}\b`)
 
 func withoutPorts(text string) string {
-	for _, host := range []string{"127.0.0.1", "localhost:", "localhost%", "[::1]"} {
-		if strings.Contains(text, host) { // far quicker than the pattern
-			return ephemeralPort.ReplaceAllString(text, "$1")
-		}
+	if mentionsLoopback(text) { // far quicker than the pattern
+		return ephemeralPort.ReplaceAllString(text, "$1")
 	}
 	return text
+}
+
+func mentionsLoopback(text string) bool {
+	return strings.Contains(text, "127.0.0.1") || strings.Contains(text, "localhost") || strings.Contains(text, "[::1]")
 }
 
 func (s *Session) same(recorded, replayed string) (same bool, bareSecrets []string) {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -75,6 +76,20 @@ func (l *findingList) masked(m *redact.Masker) []verdict.Finding {
 	return list
 }
 
+// maskedExchanges is the same guard for the documents behind the findings.
+func (s *Session) maskedExchanges() []verdict.Exchange {
+	for i := range s.exchanges {
+		x := &s.exchanges[i]
+		x.Subject = s.masker.Hunt(x.Subject)
+		for _, doc := range []*json.RawMessage{&x.Recorded, &x.Replayed} {
+			if *doc = []byte(s.masker.Hunt(string(*doc))); !json.Valid(*doc) {
+				*doc = nil
+			}
+		}
+	}
+	return s.exchanges
+}
+
 const (
 	maxExchanges    = 50
 	maxExchangeSize = 256 << 10
@@ -102,7 +117,8 @@ func (s *Session) rerun(mode Mode) string {
 	return ": " + s.cfg.Command(mode)
 }
 
-const maxOfferedPaths = 6
+// maxOfferedPaths is more than a person would paste; past it a wider rule is needed.
+const maxOfferedPaths = 40
 
 // changeAdvice offers a rule for the differences, or a way to take them as right.
 func (s *Session) changeAdvice(differences []verdict.Difference, mode Mode) string {

@@ -245,6 +245,6 @@ func (s *Session) Close(passed bool) verdict.Case {
 		}
 	}
 	result.Findings, result.Notes = s.findings.masked(s.masker), s.notes.masked(s.masker)
-	result.Served, result.Rules, result.Exchanges = s.served, s.rules.Applied(), s.exchanges
+	result.Served, result.Rules, result.Exchanges = s.served, s.rules.Applied(), s.maskedExchanges()
 	return result
 }

@@ -78,7 +78,7 @@ func compareTapes(first, second *tape.Tape, cfg Config, parent *Session) (*compa
 	s.judgeOutputs(true)
 	c.Case = verdict.Case{
 		Recording: first.Path, Findings: s.findings.masked(s.masker), Notes: s.notes.masked(s.masker),
-		Served: s.served, Rules: s.rules.Applied(), Exchanges: s.exchanges,
+		Served: s.served, Rules: s.rules.Applied(), Exchanges: s.maskedExchanges(),
 	}
 	return c, nil
 }

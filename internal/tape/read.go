@@ -23,16 +23,6 @@ const (
 	bom     = "\uFEFF"
 )
 
-// Open reads the file at path. The caller must Close the tape.
-func Open(path string) (*Tape, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return Read(f, path)
-}
-
 // Read parses a whole recording. Its errors start with "path:line:".
 func Read(r io.Reader, path string) (*Tape, error) {
 	p := &parser{tape: &Tape{Path: path}}
@@ -106,6 +96,9 @@ type parser struct {
 
 var errCut = errors.New(`the file is cut off: its last line is not "` + endMark + `"; restore it or record it again`)
 
+// errNoEnd is errCut for a file whose lines are all whole.
+var errNoEnd = fmt.Errorf("%w", errCut)
+
 func (p *parser) parse(lines *bufio.Scanner) error {
 	for lines.Scan() {
 		if rest, err := p.parseLines(lines.Bytes()); err != nil {
@@ -124,7 +117,7 @@ func (p *parser) parse(lines *bufio.Scanner) error {
 	case !p.started:
 		return errors.New("the file is empty; restore it or record it again")
 	case !p.ended:
-		return errCut
+		return errNoEnd
 	}
 	return nil
 }

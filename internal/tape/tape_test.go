@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -180,6 +181,28 @@ func TestBadFilesNameTheCause(t *testing.T) {
 		_, err := tape.Read(strings.NewReader(file), "x.take")
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestALargeFileOpensAsItReads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	want := &tape.Tape{Attrs: tape.Fields{{Name: "seed", Value: "1"}}}
+	for i := range 4000 {
+		want.Events = append(want.Events, withBody(tape.String(fmt.Sprintf(`{"n":%d,"text":"%0300d"}`, i, i))).Events...)
+	}
+	file, path := write(t, want), filepath.Join(t.TempDir(), "x.take")
+	open := func(text string) (*tape.Tape, error) {
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o666))
+		return tape.Open(path)
+	}
+	got, err := open(file)
+	require.NoError(t, err)
+	assert.Equal(t, content(t, want), content(t, got))
+	assert.Equal(t, 4+6*3999, got.Events[3999].Request().Line)
+
+	_, err = open(strings.Replace(file, `~   "n": 10,`, "=======", 1))
+	require.ErrorContains(t, err, "x.take:66: the file has merge-conflict marks")
+	_, err = open(file[:len(file)-10])
+	require.ErrorContains(t, err, "cut off")
 }
 
 func TestAFailedSaveKeepsTheOldFile(t *testing.T) {

@@ -1,0 +1,69 @@
+package session
+
+import (
+	"bytes"
+
+	"github.com/retake/retake/internal/redact"
+	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/view"
+)
+
+// shortcut finds a request that is spelled exactly as it was recorded, as most
+// are, without building a document. It answers only where the index would give
+// the same answer: when no earlier free call can mean the same.
+func (s *Session) shortcut(asked *tape.Event) *entry {
+	for s.next < len(s.old.Events) && (isUsed(s.entries[s.next]) || !view.IsCall(s.entries[s.next].event.Kind)) {
+		s.next++
+	}
+	if s.next == len(s.old.Events) || !s.rules.Empty() {
+		return nil
+	}
+	if first := s.entries[s.next]; s.identical(first.asked, asked) {
+		return first
+	}
+	if s.index != nil {
+		return nil // it has been paid for
+	}
+	if s.sketches == nil {
+		s.sketchCalls()
+	}
+	k := sketch(asked)
+	en := s.sketches[k]
+	for en != nil && isUsed(en) {
+		en = en.nextAlike
+	}
+	if en == nil || !s.identical(en.asked, asked) {
+		return nil
+	}
+	s.sketches[k] = en.nextAlike
+	return en
+}
+
+// sketchCalls chains the recorded calls by their sketches. A call with no body
+// may be like any other, so with one of those there are no chains.
+func (s *Session) sketchCalls() {
+	s.sketches = make(map[uint64]*entry, len(s.old.Events))
+	for i := len(s.old.Events) - 1; i >= s.next; i-- {
+		if en := s.entries[i]; en.lacksBody() {
+			clear(s.sketches)
+			return
+		} else if view.IsCall(en.event.Kind) {
+			k := sketch(en.asked)
+			en.nextAlike, s.sketches[k] = s.sketches[k], en
+		}
+	}
+}
+
+// sketch leaves out what a key does: secrets, and a test server's port.
+func sketch(e *tape.Event) uint64 {
+	return view.Sketch(e, func(text string) bool { return redact.Contains(text) || mentionsLoopback(text) })
+}
+
+// identical reports whether two requests are the same byte for byte, in all
+// that matching looks at.
+func (s *Session) identical(a, b *tape.Event) bool {
+	p, q := a.Request(), b.Request()
+	dataP, smallP := p.Body.Small()
+	dataQ, smallQ := q.Body.Small()
+	return a.Kind == b.Kind && smallP && smallQ && bytes.Equal(dataP, dataQ) && view.SameHead(a.Kind, p, q, s.cfg.MatchHeaders)
+}
