@@ -175,12 +175,11 @@ func TestHandlerSamplesAShare(t *testing.T) {
 
 func TestHandlerCapsHoldAcrossRestarts(t *testing.T) {
 	dir, mux := t.TempDir(), muxOf(answerOK, "GET /a", "GET /A")
-	for _, dropped := range []int{3, 6} {
+	for run, dropped := range []int{3, 5} {
 		r := newRigIn(t, dir, mux, record.MaxCases(2))
 		r.get("/a", "/a", "/a", "/a", "/a", "/A")
-		counts := r.counts()
-		assert.Equal(t, 2, counts["GET /a"])
-		assert.Equal(t, dropped, r.totals["max_cases"]+counts["GET /A"]-1)
+		assert.Equal(t, map[string]int{"GET /a": 2, "GET /A": run + 1}, r.counts())
+		assert.Equal(t, dropped, r.totals["max_cases"])
 	}
 	dir = t.TempDir()
 	for range 2 {

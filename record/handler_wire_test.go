@@ -2,6 +2,7 @@ package record_test
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -17,9 +18,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/retake/retake/hook"
 	"github.com/retake/retake/internal/inbound"
+	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/record"
+	"github.com/retake/retake/replay"
+	"github.com/retake/retake/transport"
 )
 
 func TestHandlerStreamsAndHijacks(t *testing.T) {
@@ -153,4 +158,67 @@ func TestTheReplayHeaderWorksOnlyInReplayModeAndInTheFolder(t *testing.T) {
 	for _, id := range []string{"../outside.take", outside, digest(outside), ""} {
 		assert.Equal(t, http.StatusConflict, ask(replaying, id).Code, id)
 	}
+}
+
+func TestAReplayingServiceLetsOnlyNamedDependenciesThrough(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("retake.yaml", []byte("rules: [{scope: {kind: call, url: ^search$}, passthrough: true}]"), 0o600))
+	phase, calls := "recorded", []string{"search", "charge"}
+	mux := muxOf(func(w http.ResponseWriter, r *http.Request) {
+		for _, name := range calls {
+			answer, err := hook.Call(r.Context(), name, nil, func() (string, error) { return phase, nil })
+			fmt.Fprintln(w, name, answer, errors.Is(err, transport.ErrNotRecorded))
+		}
+	}, "GET /a")
+	r := newRig(t, mux)
+	r.get("/a")
+	require.NoError(t, r.Close())
+	paths, err := tape.Find(r.dir)
+	require.NoError(t, err)
+	digest, err := tape.Digest(paths[0])
+	require.NoError(t, err)
+
+	t.Setenv("RETAKE_MODE", "replay")
+	replaying, err := record.NewHandler(r.dir, mux)
+	require.NoError(t, err)
+	defer replaying.Close()
+	phase, calls = "real", append(calls, "refund")
+	w, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/a", nil)
+	request.Header.Set(inbound.Header, inbound.Message{Do: inbound.Serve, Case: digest}.String())
+	replaying.ServeHTTP(w, request)
+	assert.Equal(t, "search real false\ncharge recorded false\nrefund  true\n", w.Body.String())
+	after, err := tape.Find(r.dir)
+	require.NoError(t, err)
+	assert.Equal(t, paths, after, "a replaying service records nothing")
+}
+
+func TestHandlerRecordsHowARequestArrived(t *testing.T) {
+	mux := muxOf(func(w http.ResponseWriter, r *http.Request) {
+		defer r.Body.Close()
+		fmt.Fprint(w, r.Proto, r.TLS != nil, r.ContentLength)
+	}, "POST /a")
+	r := newRig(t, mux)
+	server := httptest.NewUnstartedServer(r)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	resp, err := server.Client().Post(server.URL+"/a", "text/plain", nil)
+	require.NoError(t, err)
+	resp.Body.Close()
+	assert.Contains(t, r.cases()["POST /a"][0], "HTTP/2.0true 0")
+	replay.Handler(t, r.dir, func(*replay.Session) http.Handler { return mux })
+}
+
+func TestHandlerGivesUpACaseThatKeepsGrowing(t *testing.T) {
+	r := newRig(t, muxOf(func(_ http.ResponseWriter, r *http.Request) {
+		s, _ := session.From(r.Context())
+		// The calls go on until they no longer add to the case.
+		for before := int64(-1); s.Size() > before; time.Sleep(time.Millisecond) {
+			before = s.Size()
+			assert.Len(t, lookUp(r.Context(), strings.Repeat("x", 100_000)), 100_009)
+		}
+	}, "GET /a"))
+	r.get("/a")
+	assert.Empty(t, r.cases())
+	assert.Equal(t, map[string]int{"max_body": 1}, r.totals)
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -196,4 +197,47 @@ func TestSetReachesQueriesFormsAndJSON(t *testing.T) {
 	}, replay.Set("$.request.query.api_key", "k&1"), replay.Set("$.request.query.new", "x"), replay.Set("$.request.host", "tenant.test"),
 		replay.Set("$.request..password", `a"b`), replay.Set("$.request.body.pin", "42"), replay.VirtualTime())
 	assert.ElementsMatch(t, []string{`{"big":9007199254740993,"password":"a\"b","pin":42}`, "z=%2f&password=a%22b&a", "no fields"}, seen)
+}
+
+func TestHandlerAddsATokenCallThatNoCaseHas(t *testing.T) {
+	dir, _ := recordFixture(t)
+	paths, err := tape.Find(dir)
+	require.NoError(t, err)
+	for _, path := range paths {
+		if strings.Contains(caseTexts(t, path), "/token\n") {
+			require.NoError(t, os.Remove(path)) // as if it had not been sampled
+		}
+	}
+	upstream := httptest.NewServer(http.HandlerFunc(fixture.Upstream))
+	defer upstream.Close()
+	output, passed := handlerRun("", "", dir, upstream.URL)
+	require.False(t, passed)
+	assert.Contains(t, output, "not in the recording: GET /token")
+	for _, mode := range []string{"add", "replay"} {
+		output, passed = handlerRun(mode, "", dir, upstream.URL)
+		require.True(t, passed, output)
+	}
+	assert.NotContains(t, caseTexts(t, dir), "issued-token")
+}
+
+func TestHandlerDriftComparesTheRealAnswers(t *testing.T) {
+	var price atomic.Int64
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"cents":%d}`, price.Load()) }))
+	defer upstream.Close()
+	dir := recordCases(t, (&fixture.Service{Upstream: upstream.URL}).Routes(), func(url string) {
+		r, err := http.NewRequest(http.MethodGet, url+"/private", nil)
+		require.NoError(t, err)
+		r.Header.Set("Authorization", "Bearer "+fixture.ClientToken)
+		resp, err := http.DefaultClient.Do(r)
+		require.NoError(t, err)
+		resp.Body.Close()
+	})
+	before := caseTexts(t, dir)
+	output, passed := handlerRun("drift", "", dir, upstream.URL)
+	require.True(t, passed, output)
+	price.Store(7)
+	output, passed = handlerRun("drift", "", dir, upstream.URL)
+	assert.False(t, passed)
+	assert.Contains(t, output, "$.response.body.cents: recorded 0, replayed 7")
+	assert.Equal(t, before, caseTexts(t, dir))
 }

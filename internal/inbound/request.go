@@ -97,8 +97,13 @@ func (r *Request) Size() int64 { return r.part.Body.Len() }
 // To returns a client's request to base, a URL that does not end in a slash.
 func (r *Request) To(base string) (*http.Request, error) {
 	p := r.part
-	p.Title = r.method + " " + base + r.path + r.query
-	return httpmsg.NewRequest(&p, nil) // the body is encoded already
+	p.Title = r.method + " " + base + r.path
+	request, err := httpmsg.NewRequest(&p, nil) // the body is encoded already
+	if err == nil {
+		// A server takes "#" for part of the query, where a URL's parser would not.
+		request.URL.RawQuery, request.URL.ForceQuery = strings.TrimPrefix(r.query, "?"), r.query == "?"
+	}
+	return request, err
 }
 
 // Produce hands s the answer that its case's request got this time.

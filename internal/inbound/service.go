@@ -2,10 +2,12 @@ package inbound
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -38,8 +40,9 @@ type Service struct {
 }
 
 type folder struct {
-	paths  map[string]string // by digest
-	tokens Tokens
+	paths   map[string]string // by digest
+	tokens  Tokens
+	listing string
 }
 
 type run struct {
@@ -63,8 +66,12 @@ func NewService(dir string, next http.Handler, cfg session.Config) (*Service, er
 // Close stops refusing calls.
 func (s *Service) Close() { s.release() }
 
+// read indexes the folder, unless it is as it was.
 func (s *Service) read() error {
-	f := &folder{paths: map[string]string{}}
+	f := &folder{paths: map[string]string{}, listing: listing(s.dir)}
+	if old := s.folder.Load(); old != nil && old.listing == f.listing {
+		return nil
+	}
 	cases, err := Scan(s.dir, &f.tokens)
 	if err != nil {
 		return fmt.Errorf("%s=%s needs the cases: %w", session.EnvMode, session.Replay, err)
@@ -77,6 +84,18 @@ func (s *Service) read() error {
 	}
 	s.folder.Store(f)
 	return nil
+}
+
+// listing sums up the names, sizes and times of the cases in dir.
+func listing(dir string) string {
+	sum := sha256.New()
+	paths, _ := tape.Find(dir) // Scan reports the error
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil {
+			fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return string(sum.Sum(nil))
 }
 
 func (s *Service) count(counts *map[string]int, subject string) {
@@ -133,7 +152,7 @@ func (s *Service) open(digest string) (*session.Session, error) {
 		return nil, fmt.Errorf("the service has no such case in %s; give it the same cases as the command", s.dir)
 	}
 	if now, err := tape.Digest(cfg.Path); err != nil || now != digest {
-		return nil, cmp.Or(err, fmt.Errorf("%s has changed since the service read it; run the command again", cfg.Path))
+		return nil, cmp.Or(err, fmt.Errorf("%s has changed since the service read it; restart the service", cfg.Path))
 	}
 	core, err := session.Open(f.tokens.Configure(cfg))
 	if err == nil {

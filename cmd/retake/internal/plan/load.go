@@ -2,7 +2,6 @@ package plan
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -73,7 +72,7 @@ func (l *load) send(ctx context.Context, i int) error {
 	}
 	resp, latency, silence := t.exchange(ctx, request, io.Discard)
 	if resp != nil {
-		if err := t.acknowledged(resp); err != nil && !(t.live && errors.Is(err, errNotReplaying)) {
+		if err := t.acknowledged(resp); !t.tolerates(err) {
 			return fmt.Errorf("%s: %w", c.Path, err)
 		}
 	}

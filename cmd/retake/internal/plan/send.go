@@ -99,7 +99,7 @@ func (r *Runner) send(ctx context.Context, s *session.Session, sent *inbound.Req
 	replaying := t.replaying.Load()
 	if resp != nil {
 		ack := t.acknowledged(resp)
-		if replaying = ack == nil; !replaying && !(t.live && errors.Is(ack, errNotReplaying)) {
+		if replaying = ack == nil; !t.tolerates(ack) {
 			return reply{latency: latency, problem: ack}
 		}
 	}

@@ -23,8 +23,9 @@ type Target struct {
 	timeout   time.Duration
 	transport *http.Transport
 
-	answered  atomic.Bool // it has sent a response
-	replaying atomic.Bool // it has said that it replays
+	silent    atomic.Int64 // requests with no response, until answered
+	answered  atomic.Bool  // it has sent a response
+	replaying atomic.Bool  // it has said that it replays
 }
 
 // NewTarget returns the service at an address. With live it need not be
@@ -46,8 +47,8 @@ func NewTarget(address string, live bool, timeout time.Duration, connections int
 // Close closes the connections.
 func (t *Target) Close() { t.transport.CloseIdleConnections() }
 
-// helloTimeout leaves a service the time to read a large folder.
-const helloTimeout = time.Minute
+// helloTimeout leaves a service the time to look through a large folder.
+const helloTimeout = 5 * time.Second
 
 // Check refuses a target that is not replaying, before it gets any case. It
 // returns the calls that the service has refused so far. A live target is sent
@@ -71,10 +72,14 @@ func (t *Target) unreachable(err error) error {
 	return fmt.Errorf("cannot reach %s: %w", t.base, err)
 }
 
-// isDown reports whether err shows that there is no point in going on.
+// maxSilent is how many requests may go unanswered before any is answered.
+const maxSilent = 16
+
+// isDown takes the error of a request that got no response, and reports whether
+// there is no point in going on.
 func (t *Target) isDown(err error) bool {
 	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op == "dial" && !t.answered.Load()
+	return !t.answered.Load() && (ok && op.Op == "dial" || t.silent.Add(1) > maxSilent)
 }
 
 var errNotReplaying = errors.New("the response did not come from a replaying handler; check for other instances, and for handlers around record.NewHandler")
@@ -101,6 +106,11 @@ func (t *Target) acknowledged(resp *http.Response) error {
 	}
 	t.replaying.Store(true)
 	return nil
+}
+
+// tolerates reports whether a response counts, given what acknowledged said of it.
+func (t *Target) tolerates(ack error) bool {
+	return ack == nil || t.live && errors.Is(ack, errNotReplaying)
 }
 
 const maxResult = 64 << 20
