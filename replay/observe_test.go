@@ -87,3 +87,18 @@ func TestObserveRefusesWhatItCannotStore(t *testing.T) {
 		assert.NoFileExists(t, r.Path)
 	}
 }
+
+func TestAMaskedObservationIsNoted(t *testing.T) {
+	r := testkit.Record(t, observes(map[string]string{"authorization": "approved"}))
+	declined, keep := observes(map[string]string{"authorization": "declined"}), replay.Keep("$.observed.v.authorization")
+	assert.Contains(t, r.Passes(declined), `replay.Keep("$.observed.v.authorization")`)
+	assert.Contains(t, testkit.Record(t, observes(map[string]string{"authorization": "approved"}), keep).Fails(declined, keep), `replayed "declined"`)
+}
+
+func TestKeysInsideASecretObjectAreMasked(t *testing.T) {
+	v := observes(map[string]any{"token": map[string]string{"id": "gAAAAB9x7Qk2LmZp4Rt8", "type": "bearer", "expires": "2027-01-01T00:00:00Z"}})
+	r := testkit.Record(t, v)
+	assert.NotContains(t, r.Text(), "gAAAAB9x")
+	assert.Contains(t, r.Text(), `"expires": "2027-01-01T00:00:00Z"`)
+	r.Passes(v)
+}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -177,7 +178,7 @@ func relativeID(path string) string {
 
 func (f *programFlags) replay(cmd *cobra.Command, path string, mode session.Mode, p *policy.Policy) (verdict.Case, error) {
 	cfg := session.Config{Path: path, Mode: mode, InOrder: f.strict, Command: func(mode session.Mode) string {
-		command := fmt.Sprintf("%s=%s retake replay %s", session.EnvMode, mode, printable.ShellWord(path))
+		command := fmt.Sprintf("%s=%s %s replay %s", session.EnvMode, mode, ownName(), printable.ShellWord(path))
 		for i, word := range f.launch {
 			if i == 0 {
 				command += " --"
@@ -195,4 +196,12 @@ func (f *programFlags) replay(cmd *cobra.Command, path string, mode session.Mode
 		result.Findings, result.Notes = append(result.Findings, result.Notes...), nil
 	}
 	return result, err
+}
+
+// ownName returns how to run this command again.
+func ownName() string {
+	if strings.Contains(os.Args[0], "go-build") { // the go command's cache
+		return "go tool retake"
+	}
+	return "retake"
 }

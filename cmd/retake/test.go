@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/retake/retake/cmd/retake/internal/gate"
 	"github.com/retake/retake/cmd/retake/internal/gotest"
+	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/verdict"
 )
 
@@ -33,15 +33,17 @@ the results by the gate flags and the gate section of retake.yaml.`,
 				return err
 			}
 			flags.Out = cmp.Or(flags.Out, os.Getenv("RETAKE_OUT"))
+			if mode, err := session.ModeFromEnv(); err != nil {
+				return err
+			} else if mode.Writes() {
+				return fmt.Errorf("%s=%s updates recordings instead of checking them; unset it, or use go test", session.EnvMode, mode)
+			}
 			run, err := flags.Start(verdict.FromTest, nil)
 			if err != nil {
 				return err
 			}
 			if !cmd.Flags().Changed("retries") {
 				retries = run.Policy().Gate.Retries
-			}
-			if mode := os.Getenv("RETAKE_MODE"); slices.Contains([]string{"record", "add", "accept"}, mode) {
-				run.Warn(fmt.Sprintf("RETAKE_MODE=%s updates recordings instead of checking them; unset it to gate a release", mode))
 			}
 			progress(cmd, "running go test %s", strings.Join(args, " "))
 			options := gotest.Options{Packages: packages, Flags: goFlags, Retries: retries, Progress: cmd.ErrOrStderr()}

@@ -83,8 +83,33 @@ func (s *scanner) value(name string, c class, i int, quote string) int {
 				}
 			}
 		}
+		if c >= secretList {
+			s.randomMembers(name, i, i+len(object), quote)
+		}
 	}
 	return i
+}
+
+// randomMembers masks what looks like a key among the members of an object that
+// has a secret's name. The others, such as a type or an expiry, clients parse.
+func (s *scanner) randomMembers(name string, from, to int, quote string) {
+	for i := s.next(':', from); i >= 0 && i < to; i = s.next(':', i+1) {
+		if at := s.skipSpace(i + 1); s.has(i-len(quote), quote) && s.has(at, quote) {
+			start := at + len(quote)
+			if i = s.stringEnd(start, quote); looksRandom(string(s.text[start:i])) && !s.isUnderSecretName(at, quote) {
+				s.value(name, secret, at, quote)
+			}
+			i = min(i, len(s.text)-1)
+		}
+	}
+}
+
+// isUnderSecretName reports whether the member whose value is at i is masked by
+// its own name, which makes the better placeholder.
+func (s *scanner) isUnderSecretName(i int, quote string) bool {
+	before := s.text[max(i-maxName, 0):i]
+	before = before[:max(bytes.LastIndex(before, []byte(quote)), 0)]
+	return s.class(before[bytes.LastIndexByte(before, '"')+1:]) >= secretList
 }
 
 // stringEnd returns where a JSON string ends, or where it was cut off. Each

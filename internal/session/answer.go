@@ -7,6 +7,7 @@ import (
 
 	"github.com/retake/retake/internal/fault"
 	"github.com/retake/retake/internal/tape"
+	"github.com/retake/retake/internal/verdict"
 	"github.com/retake/retake/internal/view"
 )
 
@@ -60,6 +61,11 @@ func (s *Session) ReplayError(ctx context.Context, e *tape.Event, p *tape.Part, 
 	default:
 		if deadline, ok := ctx.Deadline(); ok && ended != "" {
 			s.expire(deadline)
+		} else if ended == context.DeadlineExceeded.Error() {
+			s.Note(verdict.Finding{
+				Kind: verdict.ChangedRequest, Subject: view.Subject(e), File: s.cfg.Path, Line: p.Line,
+				Summary: view.Subject(e) + " timed out when it was recorded, but now has no deadline, so for real it might never return",
+			})
 		}
 		return fault.Rebuild(p, known...)
 	}

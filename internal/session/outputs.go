@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/retake/retake/compare"
+	"github.com/retake/retake/internal/printable"
+	"github.com/retake/retake/internal/redact"
 	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/tree"
 	"github.com/retake/retake/internal/verdict"
@@ -108,6 +111,7 @@ func (s *Session) judgeOutput(out *output) {
 		differences = out.sieve(recorded, out.event, differences)
 	}
 	if len(differences) == 0 {
+		s.noteUncompared(out)
 		out.event = out.entry.event // nothing to accept
 		return
 	}
@@ -120,7 +124,7 @@ func (s *Session) judgeOutput(out *output) {
 		f := verdict.Finding{
 			Kind: group.kind, Subject: subject, File: s.cfg.Path, Line: out.entry.line(),
 			Summary: summarize(subject, group), Differences: abridged(group.differences),
-			Detail: lineDiffs(group.differences), Next: s.changeAdvice(group.differences, Accept),
+			Detail: lineDiffs(group.differences), Next: s.outputAdvice(group),
 		}
 		if p := recorded.Part(group.place); p != nil {
 			f.Line = p.Line
@@ -132,6 +136,41 @@ func (s *Session) judgeOutput(out *output) {
 			s.add(&s.findings, fmt.Sprint(f.Summary, f.Line), f)
 		}
 	}
+}
+
+// noteUncompared says so when an observed value passed only because it is masked.
+func (s *Session) noteUncompared(out *output) {
+	if data, _ := out.event.Request().Body.Small(); s.comparesTapes || out.event.Kind != view.Observe || !redact.Contains(string(data)) {
+		return
+	}
+	found, _ := compare.JSON(tree.Marshal(view.Of(out.entry.event)), tree.Marshal(view.Of(out.event))) // they have been compared once
+	for _, d := range found {
+		if redact.Contains(d.Replayed) {
+			s.add(&s.notes, d.Path, verdict.Finding{
+				Kind: verdict.ChangedOutput, Subject: view.Subject(out.event), File: s.cfg.Path, Line: out.entry.line(),
+				Summary: d.Path + " is masked as a secret, so a change in it would not be seen",
+				Next:    fmt.Sprintf("If it is no secret, add replay.Keep(%q) and record again.", d.Path),
+			})
+		}
+	}
+}
+
+// outputAdvice does not offer to ignore all that a program prints, or how it ends.
+func (s *Session) outputAdvice(g group) string {
+	mode := Accept
+	if s.comparesTapes {
+		mode = Record // the answers behind the output may have changed too
+	}
+	advice := "If the change is right" + s.rerun(mode)
+	switch first := g.differences[0]; {
+	case g.kind == verdict.ChangedStatus:
+		return advice
+	case g.place != view.Stdout && g.place != view.Stderr:
+		return s.changeAdvice(g.differences, mode)
+	case redact.Contains(first.Recorded):
+		advice = "REDACTED stands for a secret. If the program needs one, give it any dummy value.\n" + advice
+	}
+	return fmt.Sprintf("If a line varies from run to run, \"retake noise %s\" prints a rule for it.\n", printable.ShellWord(s.cfg.Path)) + advice
 }
 
 // A group is the differences in one place of an output.

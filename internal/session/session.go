@@ -39,6 +39,8 @@ type Session struct {
 	masker *redact.Masker
 	ledger *redact.Ledger
 	opened time.Time
+	// comparesTapes is set when the run is another recording.
+	comparesTapes bool
 
 	clock    clock
 	journal  *journal

@@ -51,6 +51,7 @@ func compareTapes(first, second *tape.Tape, cfg Config, parent *Session) (*compa
 		return nil, err
 	}
 	defer s.fresh.Close()
+	s.comparesTapes = true
 	if parent != nil {
 		s.rules, s.sieves = parent.rules, parent.sieves
 	}

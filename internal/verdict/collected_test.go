@@ -65,7 +65,7 @@ func TestStable(t *testing.T) {
 	} {
 		assert.Equal(t, Stable(a), Stable(b))
 	}
-	for _, value := range []string{"GET /v1/orders/7", "got 5s, want 1.5s", "retry after 5s", "sum 0xdeadbeef00", "https://proxy.golang.org/x"} {
+	for _, value := range []string{"GET /v1/orders/7", "got 5s, want 1.5s", "retry after 5s", "sum 0xdeadbeef00", "https://example.com/x"} {
 		assert.Equal(t, value, Stable(value))
 	}
 }
