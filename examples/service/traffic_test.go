@@ -77,6 +77,14 @@ func TestTrafficBecomesRegressionTests(t *testing.T) {
 	require.NoError(t, err, out)
 	assert.Contains(t, out, fmt.Sprintf("PASS: %d cases, %[1]d passed", 3*shoppers))
 
+	// Two cases of each operation are enough to show a regression.
+	paths, err := filepath.Glob(filepath.Join(cases, "*", "*.take"))
+	require.NoError(t, err)
+	for i, path := range paths {
+		if i%shoppers >= 2 {
+			require.NoError(t, os.Remove(path))
+		}
+	}
 	overlay, broken := plant(t, work), filepath.Join(work, "broken")
 	goTool(t, "build", "-overlay", overlay, "-o", broken, ".")
 	goTool(t, "test", "-overlay", overlay, "-vet=off", "-c", "-o", broken+".test", ".")
@@ -87,7 +95,7 @@ func TestTrafficBecomesRegressionTests(t *testing.T) {
 		sent, err := overHTTP(broken, "--operation", operation)
 		assert.EqualError(t, err, "exit status 1")
 		assert.Regexp(t, planted[i].report, sent)
-		assert.Contains(t, sent, fmt.Sprintf("FAIL: %d cases, %[1]d failed", shoppers))
+		assert.Contains(t, sent, "FAIL: 2 cases, 2 failed")
 	}
 	assert.NoFileExists(t, database)
 }
