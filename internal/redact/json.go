@@ -96,7 +96,7 @@ func (s *scanner) randomMembers(name string, from, to int, quote string) {
 	for i := s.next(':', from); i >= 0 && i < to; i = s.next(':', i+1) {
 		if at := s.skipSpace(i + 1); s.has(i-len(quote), quote) && s.has(at, quote) {
 			start := at + len(quote)
-			if i = s.stringEnd(start, quote); looksRandom(string(s.text[start:i])) && !s.isUnderSecretName(at, quote) {
+			if i = s.stringEnd(start, quote); isBareKey(string(s.text[start:i])) && !s.isUnderSecretName(at, quote) {
 				s.value(name, secret, at, quote)
 			}
 			i = min(i, len(s.text)-1)
@@ -170,3 +170,5 @@ func withinJSON(text []byte, edits []edit) []edit {
 func isJSON(text []byte) bool {
 	return jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 }
+
+func isBareKey(value string) bool { return !Contains(value) && looksRandom(value) }

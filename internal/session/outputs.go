@@ -145,7 +145,7 @@ func (s *Session) noteUncompared(out *output) {
 	}
 	found, _ := compare.JSON(tree.Marshal(view.Of(out.entry.event)), tree.Marshal(view.Of(out.event))) // they have been compared once
 	for _, d := range found {
-		if redact.Contains(d.Replayed) {
+		if redact.Contains(d.Replayed) && redact.Contains(d.Recorded) {
 			s.add(&s.notes, d.Path, verdict.Finding{
 				Kind: verdict.ChangedOutput, Subject: view.Subject(out.event), File: s.cfg.Path, Line: out.entry.line(),
 				Summary: d.Path + " is masked as a secret, so a change in it would not be seen",
