@@ -186,7 +186,7 @@ func TestBadInputFailsAtOnce(t *testing.T) {
 	unreached := func(*replay.Session) { t.Error("the test went on") }
 	for want, result := range map[string]testkit.Result{
 		"RETAKE_MODE=record go test -run":                 testkit.New(t).Run("", unreached),
-		"replay (the default), record, add, accept or dr": good.Run("recrod", unreached),
+		"replay (the default), record, add, accept or dr": good.Run("save", unreached),
 		"$.request.header['X-Nonce']":                     good.Run("", unreached, replay.Ignore("$.request.header.X-Nonce")),
 		"ssn":                                             good.Run("record", unreached, replay.Redact("ssn[")),
 		"is a directory":                                  folder.Run("", unreached),
