@@ -21,7 +21,7 @@ var realClock = clockwork.NewRealClock()
 //
 // While recording it follows real time, in steps. On replay it gives the
 // recorded times in the recorded zone, and its timers fire where they did among
-// the session's other events, without waiting.
+// the session's other events, without waiting. A changed duration is only a note.
 func ClockFrom(ctx context.Context) Clock {
 	if s, _ := session.From(ctx); s != nil {
 		return clock{s}

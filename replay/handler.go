@@ -139,7 +139,7 @@ func serve(t *testing.T, s *Session, h http.Handler, sent *inbound.Request) (int
 	err = inbound.Produce(s.core, answer.Parts)
 	s.core.Stop()
 	if panicked != nil && recorded.Part(view.Error) == nil {
-		t.Logf("the handler panicked:\n%s", printable.Text(string(stack)))
+		t.Logf("the handler panicked: %s", printable.Text(s.core.Masker().Text(fmt.Sprintf("%v\n%s", panicked, stack))))
 	}
 	if r.MultipartForm != nil {
 		err = errors.Join(err, r.MultipartForm.RemoveAll())

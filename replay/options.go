@@ -90,6 +90,9 @@ func Global() Option { return Option{func(c *config) { c.global = true }} }
 // starts at the time of the recording. Code that uses the time package directly
 // then sees that date, and sleeps in no time. Recording uses real time.
 //
+// Answers take no virtual time, so one always beats a timer of the time package,
+// whichever won in the recording. Use [Session.Clock] for such a race.
+//
 // In a bubble, t.Run and t.Parallel panic, real network calls hang the clock,
 // and a goroutine that outlives the test fails it.
 func VirtualTime() Option { return Option{func(c *config) { c.virtualTime = true }} }

@@ -16,7 +16,7 @@ import (
 
 // ErrNotRecorded is wrapped by the error for any call that a replay cannot
 // answer, whether HTTP, SQL or a function. The session fails even if the
-// program swallows that error.
+// program swallows that error, unless it had already ended.
 var ErrNotRecorded = session.ErrNotRecorded
 
 // Wrap returns a transport that records or replays each request in the session

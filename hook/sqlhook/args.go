@@ -19,8 +19,10 @@ import (
 // array, in which one that has a name or is bound to a column is an object with
 // that one member, so that masking and rules can go by it. lost says why an
 // argument could not be stored.
-func statementEvent(s *session.Session, title, query string, args []driver.NamedValue) (e *tape.Event, lost error) {
-	e = newEvent(title, query)
+func (c *conn) statementEvent(s *session.Session, title, query string, args []driver.NamedValue) (e *tape.Event, lost error) {
+	if e = newEvent(title, query); c.tx != nil {
+		e.Request().Attrs.Add(view.AttrTransaction, "")
+	}
 	bound := bind(query)
 	learnLiterals(s, bound)
 	if len(args) == 0 {

@@ -17,7 +17,7 @@ func (c *conn) query(ctx context.Context, query string, st *stmt, args []driver.
 	if s == nil {
 		return c.queryReal(ctx, nil, query, st, args)
 	}
-	e, lost := statementEvent(s, titleQuery, query, args)
+	e, lost := c.statementEvent(s, titleQuery, query, args)
 	var rows driver.Rows
 	if !s.IsLive(e) {
 		if rows, err = replayQuery(ctx, s, e, query); rows != nil || err != nil {

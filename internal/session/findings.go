@@ -120,11 +120,19 @@ func (s *Session) rerun(mode Mode) string {
 // maxOfferedPaths is more than a person would paste; past it a wider rule is needed.
 const maxOfferedPaths = 40
 
+// tooBroad are the paths that no rule is offered for: ignoring one would switch
+// off the check that has just found something.
+var tooBroad = []string{"$.error", "$.response", "$.request.statement", "$.request.transaction"}
+
 // changeAdvice offers a rule for the differences, or a way to take them as right.
 func (s *Session) changeAdvice(differences []verdict.Difference, mode Mode) string {
+	accept := "If the change is right" + s.rerun(mode)
 	var paths []string
 	masked := false
 	for _, d := range differences {
+		if slices.Contains(tooBroad, d.Path) {
+			return accept
+		}
 		masked = masked || redact.Contains(d.Recorded) || redact.Contains(d.Replayed)
 		if len(paths) < maxOfferedPaths {
 			paths = append(paths, strconv.Quote(d.Path))
@@ -139,7 +147,7 @@ func (s *Session) changeAdvice(differences []verdict.Difference, mode Mode) stri
 	if masked {
 		advice += "If a masked field is no secret, " + keep + " and record again.\n"
 	}
-	return advice + "If the change is right" + s.rerun(mode)
+	return advice + accept
 }
 
 func (s *Session) matchHeaderAdvice(name string) string {

@@ -141,7 +141,7 @@ func Outline(e *tape.Event) string {
 // all but their bodies, as far as Asked looks.
 func SameHead(kind string, p, q *tape.Part, match []string) bool {
 	if kind != HTTP {
-		return p.Title == q.Title && (kind != SQL || Statement(p) == Statement(q))
+		return p.Title == q.Title && (kind != SQL || Statement(p) == Statement(q) && p.Attrs.Has(AttrTransaction) == q.Attrs.Has(AttrTransaction))
 	}
 	if p.Title != q.Title {
 		a, b := splitTarget(p.Title), splitTarget(q.Title)

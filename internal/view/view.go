@@ -47,6 +47,8 @@ const (
 	BodyClosed  = "closed"  // the caller stopped reading it
 	BodyOpen    = "open"    // the caller was waiting for more of it
 
+	// AttrTransaction marks a statement that ran inside one.
+	AttrTransaction = "transaction"
 	// AttrPending marks the error that stands for an answer which never came.
 	AttrPending = "pending"
 
@@ -84,7 +86,7 @@ func request(e *tape.Event, sniff bool, wantHeader func(string) bool) Object {
 	}
 	doc := Object{"name": p.Title}
 	if e.Kind == SQL {
-		doc["statement"] = Statement(p)
+		doc["statement"], doc["transaction"] = Statement(p), p.Attrs.Has(AttrTransaction)
 	}
 	if p.Body.Len() > 0 {
 		doc["args"] = jsonOrOpaque(p.Body)

@@ -173,3 +173,19 @@ func TestTheDriversOwnConnectionInsideCall(t *testing.T) {
 		return []any{err}
 	}).on(stopped{t: t}, nil)), "own connection")
 }
+
+func TestAStatementThatLeavesItsTransaction(t *testing.T) {
+	deleteVia := func(outside bool) work {
+		return func(ctx context.Context, db *sql.DB) []any {
+			tx := must(db.BeginTx(ctx, nil))
+			exec := tx.ExecContext
+			if outside {
+				exec = db.ExecContext
+			}
+			return []any{executed(exec(ctx, "DELETE FROM users")), outcome(tx.Commit())}
+		}
+	}
+	r, off := testkit.Record(t, deleteVia(false).on(sqliteFile(t), nil)), stopped{t: t}
+	r.Passes(deleteVia(false).on(off, nil))
+	assert.Contains(t, r.Fails(deleteVia(true).on(off, nil)), "$.request.transaction: recorded true, replayed false")
+}
