@@ -27,7 +27,7 @@ import (
 )
 
 // across returns what a replay gives for a function that returned v and err.
-func across[T any](t *testing.T, v T, err error, opts []replay.Option, known ...error) (got T, gotErr error, text string) {
+func across[T any](t *testing.T, v T, err error, opts []replay.Option, known ...error) (got T, text string, gotErr error) {
 	t.Helper()
 	run := func(s *replay.Session) {
 		got, gotErr = hook.Call(s.Context(), "f", nil, func() (T, error) {
@@ -37,12 +37,12 @@ func across[T any](t *testing.T, v T, err error, opts []replay.Option, known ...
 	}
 	r := testkit.Record(t, run, opts...)
 	r.Passes(run)
-	return got, gotErr, r.Text()
+	return got, r.Text(), gotErr
 }
 
 func comesBack[T any](t *testing.T, v T) {
 	t.Helper()
-	got, err, _ := across(t, v, nil, nil)
+	got, _, err := across(t, v, nil, nil)
 	assert.NoError(t, err)
 	assert.Equal(t, v, got)
 }
@@ -117,7 +117,7 @@ func TestErrorsKeepTheirIdentity(t *testing.T) {
 		{errNil, errNil}, {fmt.Errorf("get: %w", errNil), errNil}, {errors.Join(errNil, io.EOF), errNil},
 		{missing, fs.ErrNotExist}, {io.ErrUnexpectedEOF, io.ErrUnexpectedEOF}, {context.DeadlineExceeded, context.DeadlineExceeded},
 	} {
-		n, err, _ := across(t, 3, c.err, nil, errNil)
+		n, _, err := across(t, 3, c.err, nil, errNil)
 		assert.Equal(t, 3, n)
 		assert.EqualError(t, err, c.err.Error())
 		assert.ErrorIs(t, err, c.is)
@@ -173,7 +173,7 @@ func TestMaskedResultsStillLoad(t *testing.T) {
 		Name     string
 	}
 	v := account{"hunter2-real", []byte("bytes-secret"), 4711, time.Date(1815, 12, 10, 0, 0, 0, 0, time.UTC), netip.MustParseAddr("192.0.2.1"), "Ada"}
-	got, err, text := across(t, v, nil, []replay.Option{replay.Redact("$..PIN", "$..Born", "$..Address")})
+	got, text, err := across(t, v, nil, []replay.Option{replay.Redact("$..PIN", "$..Born", "$..Address")})
 	require.NoError(t, err)
 	assert.NotRegexp(t, `hunter2|Ynl0ZXM|: 4711|1815-|192\.0`, text)
 	assert.Equal(t, "Ada", got.Name)

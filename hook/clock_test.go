@@ -2,7 +2,6 @@ package hook_test
 
 import (
 	"context"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -94,13 +93,9 @@ func TestScenariosInVirtualTime(t *testing.T) {
 	for _, sc := range scenarios {
 		if sc.certain {
 			t.Run(sc.name, func(t *testing.T) {
-				path := filepath.Join(t.TempDir(), "test.take")
-				for _, mode := range []string{"record", "replay"} {
-					t.Run(mode, func(t *testing.T) {
-						t.Setenv("RETAKE_MODE", mode)
-						replay.Run(t, func(_ *testing.T, s *replay.Session) { sc.run(world{s, url, false}) }, replay.File(path), replay.VirtualTime())
-					})
-				}
+				r := sc.record(t, url)
+				t.Setenv("RETAKE_MODE", "replay")
+				replay.Run(t, func(_ *testing.T, s *replay.Session) { sc.run(world{s, url, false}) }, replay.File(r.Path), replay.VirtualTime())
 			})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -64,9 +65,9 @@ func (w world) stamp(id int) { w.send(id, w.Clock().Now()) }
 // race observes whether a response or a timer came first.
 func (w world) race(path string, timeout time.Duration) {
 	ctx, cancel := context.WithCancel(w.Context())
-	done := make(chan error, 1)
+	done := make(chan bool, 1)
 	timer := w.Clock().After(timeout)
-	go func() { done <- w.get(ctx, path) }()
+	go func() { done <- w.get(ctx, path) == nil }()
 	select {
 	case <-done:
 		w.Observe("winner", "response")
@@ -118,9 +119,9 @@ var scenarios = []scenario{
 		}
 	}},
 	{"answers gathered until a deadline", false, func(w world) {
-		deadline, answers := w.Clock().After(60*time.Millisecond), make(chan error, 4)
+		deadline, answers := w.Clock().After(60*time.Millisecond), make(chan bool, 4)
 		for i := range cap(answers) {
-			go func() { answers <- w.get(w.Context(), "/"+strconv.Itoa(i)) }()
+			go func() { answers <- w.get(w.Context(), "/"+strconv.Itoa(i)) == nil }()
 		}
 		for n := 0; ; n++ {
 			select {
@@ -228,9 +229,20 @@ var scenarios = []scenario{
 	}},
 }
 
+// record tries again if the machine was so slow that a request was cancelled
+// before it began: whether it is made at all is then the program's own race.
+func (sc scenario) record(t *testing.T, url string) *testkit.Recording {
+	for {
+		r := testkit.Record(t, func(s *replay.Session) { sc.run(world{s, url, false}) })
+		if !strings.Contains(r.Text(), " 20ms\n@step 1 ask") || strings.Contains(r.Text(), "@step 2 ask") {
+			return r
+		}
+	}
+}
+
 // replays records the scenario once, and returns the failures of n replays.
 func (sc scenario) replays(t *testing.T, url string, n int) (failures []string, took time.Duration) {
-	r := testkit.Record(t, func(s *replay.Session) { sc.run(world{s, url, false}) })
+	r := sc.record(t, url)
 	start := time.Now()
 	for range n {
 		if result := r.Run("replay", func(s *replay.Session) { sc.run(world{s, url, true}) }); result.Failed {
@@ -271,8 +283,9 @@ func TestMatchRates(t *testing.T) {
 				failures, took = append(failures, more...), took+d
 			}
 			t.Logf("%s: %d of %d matched, in %v each", sc.name, replays-len(failures), replays, (took / time.Duration(replays)).Round(100*time.Microsecond))
-			if len(failures) > 0 && sc.certain || len(failures) > replays/100 {
-				t.Error(failures[0])
+			if len(failures) > 0 {
+				t.Log(failures[0])
+				assert.False(t, sc.certain || len(failures) > replays/100, "too many replays differed")
 			}
 		})
 	}

@@ -67,13 +67,13 @@ func (r *recordedRows) Next(dest []driver.Value) error {
 
 func (r *recordedRows) writeRow(row []driver.Value) {
 	if r.rows++; r.rows == 1 {
-		r.columns.adopt(row)
+		r.adopt(row)
 		r.beginSet()
 	} else {
 		r.pending = append(r.pending, ',')
 	}
 	var err error
-	if r.pending, err = r.columns.appendRow(r.pending, row); err != nil {
+	if r.pending, err = r.appendRow(r.pending, row); err != nil {
 		r.s.Fail(fmt.Errorf("the rows of an SQL query cannot be replayed: %w", err))
 	}
 	r.flush()
@@ -81,7 +81,7 @@ func (r *recordedRows) writeRow(row []driver.Value) {
 
 func (r *recordedRows) beginSet() {
 	r.pending = append(r.pending, `{"columns":`...)
-	r.pending = append(r.columns.appendJSON(r.pending), `,"rows":[`...)
+	r.pending = append(r.appendJSON(r.pending), `,"rows":[`...)
 }
 
 // endSet leaves the set's object open, for "more".

@@ -42,7 +42,7 @@ func (s *Session) startClock() error {
 	s.setAttr(attrStarted, now.Format(time.RFC3339Nano))
 	s.setAttr(attrZone, zone)
 	own := sync.OnceValue(func() *Call { return s.append(tape.NewEvent(view.Clock, tape.Part{Title: readings})) })
-	s.clock.recorder = timeline.NewRecorder(s.clock.start, func(step timeline.Step) { own().log(step) })
+	s.clock.recorder = timeline.NewRecorder(s.clock.start, now, func(step timeline.Step) { own().log(step) })
 	return nil
 }
 
@@ -172,7 +172,7 @@ func (s *Session) SetTimer(kind string, alarm timeline.Alarm) (stop func() bool)
 	}
 	select {
 	case <-s.done: // a goroutine that outlives the replay must not spin
-		return timeline.NewRecorder(s.Now(), func(timeline.Step) {}).Set(func(timeline.Step) {}, alarm)
+		return timeline.NewRecorder(s.Now(), time.Now(), func(timeline.Step) {}).Set(func(timeline.Step) {}, alarm)
 	default:
 	}
 	en := s.claimTimer(kind, e)

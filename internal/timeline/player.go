@@ -33,7 +33,7 @@ type reader struct {
 	track *Track
 	reads int
 	now   time.Duration
-	overrun
+	overrun overrun
 }
 
 // NewPlayer returns a clock that starts at start. Add every track, then call Begin.
@@ -210,6 +210,9 @@ func (p *Player) Set(t *Track, a Alarm, unexpected func()) (stop func() bool) {
 		p.stalled = p.stalled || a.Repeat // a ticker must go on ticking
 	}
 	t.alarm, t.unexpected = a, unexpected
+	if p.concurrent && !t.follows {
+		p.noteUnspoken(a.After)
+	}
 	if p.ask(t, id) == 0 && (late || t.WasTaken()) {
 		p.fireOffRecord(t)
 	}

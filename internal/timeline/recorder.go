@@ -58,6 +58,7 @@ type goroutine struct {
 	turn     int // Recorder.turns at that time
 	reads    int
 	saw      time.Duration // negative until a reading is logged
+	known    bool          // it has read the clock or made a call; timers alone look alike
 	answered bool          // it has not read the clock since an answer
 }
 
@@ -66,25 +67,25 @@ type firing struct {
 	taken func() bool
 }
 
-// NewRecorder returns a clock that starts at start, which must be now. Its own
-// steps go to clock.
-func NewRecorder(start time.Time, clock Log) *Recorder {
+// NewRecorder returns a clock that said start at epoch, a result of time.Now.
+// Its own steps go to clock.
+func NewRecorder(start, epoch time.Time, clock Log) *Recorder {
 	return &Recorder{
-		start: start.Round(0), epoch: time.Now(), clock: clock,
+		start: start.Round(0), epoch: epoch, clock: clock,
 		held: -inBurst, told: -inBurst, lastFirst: -inBurst, goroutines: map[uint64]*goroutine{},
 	}
 }
 
 // enter locks the recorder for a step of the calling goroutine.
-func (r *Recorder) enter() (g *goroutine, isNew bool) {
+func (r *Recorder) enter() *goroutine {
 	id := goroutineID()
 	r.mu.Lock()
 	r.noteTaken()
-	if isNew = r.goroutines[id] == nil; isNew {
+	if r.goroutines[id] == nil {
 		r.goroutines[id] = &goroutine{turn: r.turns + 1}
 	}
 	r.turnTo(r.goroutines[id])
-	return r.latest, isNew
+	return r.latest
 }
 
 func (r *Recorder) turnTo(g *goroutine) {
@@ -97,7 +98,9 @@ func (r *Recorder) turnTo(g *goroutine) {
 // Now reads the clock.
 func (r *Recorder) Now() time.Time {
 	r.used.Store(true)
-	g, isNew := r.enter()
+	g := r.enter()
+	isNew := !g.known
+	g.known = true
 	now := r.start.Add(r.read(g, isNew))
 	if r.mu.Unlock(); isNew {
 		runtime.Gosched() // to those that started with it
@@ -149,7 +152,7 @@ func (r *Recorder) InUse() bool { return r.used.Load() }
 
 // Mark logs the asking or the answering of a call, on the goroutine that made it.
 func (r *Recorder) Mark(log Log, what string) {
-	g, _ := r.enter()
+	g := r.enter()
 	defer r.mu.Unlock()
 	r.log(log, what, time.Since(r.epoch))
 	if what == Ask {
@@ -157,7 +160,7 @@ func (r *Recorder) Mark(log Log, what string) {
 	} else {
 		r.answered, r.answeredAt = g, time.Now()
 	}
-	*g = goroutine{log: log, turn: g.turn, saw: -1, answered: what == Answer}
+	*g = goroutine{log: log, turn: g.turn, saw: -1, known: true, answered: what == Answer}
 }
 
 func (r *Recorder) log(log Log, what string, at time.Duration) {
@@ -188,13 +191,13 @@ func (r *Recorder) logIfTaken(f *firing) bool {
 // it must be called before the alarm is emptied.
 func (r *Recorder) Set(log Log, a Alarm) (stop func() bool) {
 	r.used.Store(true)
-	g, _ := r.enter()
+	g := r.enter()
 	defer r.mu.Unlock()
 	next := time.Since(r.epoch)
 	if r.log(log, Ask, next); g.log != nil && r.turns > 1 && !r.ended {
 		g.log(Step{r.seq, Then, 0, next})
 	}
-	*g = goroutine{log: log, turn: r.turns, saw: -1}
+	*g = goroutine{log: log, turn: r.turns, saw: -1, known: g.known}
 	next += a.After
 	due, running := max(r.held, 0)+a.After, true
 	var last *firing
@@ -208,7 +211,11 @@ func (r *Recorder) Set(log Log, a Alarm) (stop func() bool) {
 		r.noteTaken()
 		r.turnTo(g)
 		elapsed, at := time.Since(r.epoch), r.held
-		if at < due || elapsed-at >= maxAge/2 {
+		limit := maxAge / 2
+		if r.bursting || !g.known && elapsed-r.lastFirst < maxAge {
+			limit = inBurst
+		}
+		if at < due || elapsed-at >= limit {
 			at = elapsed
 		}
 		if a.Fire(r.start.Add(at)) {

@@ -18,6 +18,7 @@ const (
 
 	firstPoll = 20 * time.Microsecond
 	lastPoll  = 10 * time.Millisecond
+	idleCheck = 50 * time.Microsecond
 )
 
 // A watchdog notices what no call announces: that a timer's value has been
@@ -29,8 +30,17 @@ type watchdog struct {
 	still       time.Duration // how long there has been none, in polls
 
 	longestGap time.Duration
+	// Goroutines that begin with equal timers may get one another's, and then
+	// cannot make their calls in the recorded order.
+	lastUnspoken time.Duration
+	maySwap      bool
 	// Which patiences have run out.
 	outOfScript, readsAreMoved, outOfTurn, stalled bool
+}
+
+// noteUnspoken is told of a timer that no certain goroutine was due to set.
+func (w *watchdog) noteUnspoken(d time.Duration) {
+	w.maySwap, w.lastUnspoken = w.maySwap || d == w.lastUnspoken, d
 }
 
 func (p *Player) gap(i int) time.Duration {
@@ -94,7 +104,7 @@ func (p *Player) poll() {
 // than when it was recorded.
 func (p *Player) weigh(interval time.Duration) time.Duration {
 	const slowdown = 5
-	if interval == lastPoll && !p.bubble && !p.stalled && !awaitIdle(50*time.Microsecond) {
+	if interval == lastPoll && !p.bubble && !p.stalled && !awaitIdle(idleCheck) {
 		return interval / slowdown
 	}
 	return interval
@@ -111,6 +121,8 @@ func (p *Player) skipIfOverdue() {
 	}
 	if *lost {
 		patience = shortPatience
+	} else if p.maySwap && !c.track.asked && (p.bubble || awaitIdle(idleCheck)) {
+		patience = shortPatience + 2*p.gap(p.cursor)
 	}
 	if p.still < patience {
 		return
