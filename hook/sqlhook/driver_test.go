@@ -134,6 +134,17 @@ func TestResultSetsLeftEarly(t *testing.T) {
 	assert.Contains(t, r.Fails(readSets(t, &oldDriver{}, 2, &got)), "row 2 was asked for")
 }
 
+func TestRowsOfAProgramThatExitedWhileReadingThem(t *testing.T) {
+	var got [][]driver.Value
+	r := testkit.Record(t, func(*replay.Session) {})
+	r.Edit(func(string) string {
+		return "retake 1\n== sql query\n@sql CALL report(?)\n: [1]\n-- response\n@body open\n" +
+			`: {"columns":["c"],"rows":[{"c":"a"}` + "\n== end\n"
+	})
+	assert.Contains(t, r.Fails(readSets(t, &oldDriver{}, 2, &got)), "row 2 was asked for")
+	assert.Equal(t, [][]driver.Value{{"a"}}, got)
+}
+
 func TestAValueThatCannotBeStoredFailsTheRecording(t *testing.T) {
 	result := testkit.New(t).Run("record", readSets(t, &oldDriver{sets: [][]driver.Value{{struct{}{}}}}, 1, new([][]driver.Value)))
 	assert.True(t, result.Failed)

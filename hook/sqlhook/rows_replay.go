@@ -61,7 +61,7 @@ func (r *replayedRows) Next(dest []driver.Value) error {
 	set := r.sets[0]
 	if r.next < len(set.Rows) {
 		r.next++
-		if err := r.columns.readRow(r.s, set.Rows[r.next-1], dest); err != nil {
+		if err := r.readRow(r.s, set.Rows[r.next-1], dest); err != nil {
 			return unreadable(r.s, r.recorded, fmt.Errorf("row %d: %w", r.next, err))
 		}
 		return nil

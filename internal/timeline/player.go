@@ -30,9 +30,9 @@ type Player struct {
 
 // A reader is what a goroutine has done since its last call or timer.
 type reader struct {
-	track *Track
-	reads int
-	now   time.Duration
+	track   *Track
+	reads   int
+	now     time.Duration
 	overrun overrun
 }
 
