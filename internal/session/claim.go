@@ -76,6 +76,22 @@ func (s *Session) NeedsBody(e *tape.Event) bool {
 	return redact.Contains(route) || len(s.index.maskedRoutes.entries)+len(s.index.tokens) > 0
 }
 
+// IsDue reports whether the recording has an unused call like e, and no unused
+// one before it that has to precede it. Unlike Claim, it notes no miss.
+func (s *Session) IsDue(e *tape.Event, precedes func(due, earlier *tape.Event) bool) bool {
+	asked, err := s.prepare(e)
+	if err != nil {
+		return false // the call that follows reports it
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	k, _ := s.identify(asked)
+	due := s.lookUp(k, asked)
+	return due != nil && !slices.ContainsFunc(s.entries[:due.index], func(en *entry) bool {
+		return !isUsedOrLent(en) && precedes(due.event, en.event)
+	})
+}
+
 func (s *Session) claim(asked *tape.Event) (*entry, error) {
 	if s.ended {
 		if s.cfg.OnLate != nil {

@@ -5,10 +5,7 @@ import (
 	"net/http"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
-
-	"github.com/retake/retake/internal/tape"
 )
 
 type contextKey struct{}
@@ -45,34 +42,6 @@ func FromOr(ctx context.Context, own *Session) (s *Session, stray bool) {
 		return nil, false
 	}
 	return s, false
-}
-
-// Refusing reports whether [Stray] would refuse a call now.
-func Refusing() bool {
-	guards.mu.Lock()
-	defer guards.mu.Unlock()
-	for g := range guards.all {
-		if g.refuse {
-			return true
-		}
-	}
-	return false
-}
-
-// IsDue reports whether the recording has an unused call like e, and no unused
-// one before it that has to precede it. Unlike Claim, it notes no miss.
-func (s *Session) IsDue(e *tape.Event, precedes func(due, earlier *tape.Event) bool) bool {
-	asked, err := s.prepare(e)
-	if err != nil {
-		return false // the call that follows reports it
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	k, _ := s.identify(asked)
-	due := s.lookUp(k, asked)
-	return due != nil && !slices.ContainsFunc(s.entries[:due.index], func(en *entry) bool {
-		return !isUsedOrLent(en) && precedes(due.event, en.event)
-	})
 }
 
 // A Bound tells transport.Wrap which session to use, whatever a request's context.

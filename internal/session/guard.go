@@ -45,6 +45,18 @@ func Guard(refuse bool, notify func(subject string)) (release func()) {
 	})
 }
 
+// Refusing reports whether [Stray] would refuse a call now.
+func Refusing() bool {
+	guards.mu.Lock()
+	defer guards.mu.Unlock()
+	for g := range guards.all {
+		if g.refuse {
+			return true
+		}
+	}
+	return false
+}
+
 // Stray reports a call that has no session. It returns an error if the call
 // must not be made. The subject must hold no secret: see view.Outline.
 func Stray(subject string) error {
