@@ -135,3 +135,14 @@ func TestGlobalAndAClone(t *testing.T) {
 		})
 	}
 }
+
+type fixedAnswer struct{ resp *http.Response }
+
+func (f fixedAnswer) RoundTrip(*http.Request) (*http.Response, error) { return f.resp, nil }
+
+func TestWrapAllocatesNothingOutsideASession(t *testing.T) {
+	wrapped := transport.Wrap(fixedAnswer{&http.Response{}})
+	req, err := http.NewRequest(http.MethodGet, "http://localhost/", nil)
+	require.NoError(t, err)
+	assert.Zero(t, testing.AllocsPerRun(100, func() { _, _ = wrapped.RoundTrip(req) }))
+}
