@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/retake/retake/internal/printable"
 	"github.com/retake/retake/internal/redact"
 	"github.com/retake/retake/internal/tape"
 	"github.com/retake/retake/internal/verdict"
@@ -138,7 +139,7 @@ func (s *Session) claim(asked *tape.Event) (*entry, error) {
 		return closest, nil
 	}
 	if spent != nil {
-		return nil, &Miss{fmt.Sprintf("%s was recorded %s, asked %d, in %s", view.Subject(asked), times(len(spent.entries)), spent.asked, s.cfg.Path)}
+		return nil, &Miss{fmt.Sprintf("%s was recorded %s, asked %d, in %s", view.Subject(asked), printable.Count(len(spent.entries), "time"), spent.asked, s.cfg.Path)}
 	}
 	return nil, &Miss{view.Subject(asked) + " is not in " + s.cfg.Path}
 }
@@ -313,11 +314,4 @@ func (s *Session) checkOrder(en *entry) {
 		Summary: fmt.Sprintf("wrong order: %s was made before %s (line %d), but recorded after it", early, view.Subject(en.asked), en.line()),
 		Next:    "If the order does not matter, drop replay.InOrder(). If the new order is right" + s.rerun(Record),
 	})
-}
-
-func times(n int) string {
-	if n == 1 {
-		return "1 time"
-	}
-	return fmt.Sprintf("%d times", n)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/retake/retake/internal/printable"
 	"github.com/retake/retake/internal/tree"
 	"github.com/retake/retake/internal/verdict"
 	"github.com/retake/retake/internal/view"
@@ -100,7 +101,7 @@ func (s *Session) reportUsedUp(m *miss) {
 	}
 	s.add(&s.findings, fmt.Sprint("used up ", entries[0].index), verdict.Finding{
 		Kind: verdict.UsedUp, Subject: subject, File: s.cfg.Path, Line: entries[len(entries)-1].line(), Next: next,
-		Summary: fmt.Sprintf("answers used up: %s was recorded %s, asked %d", subject, times(len(entries)), m.usedUp.asked),
+		Summary: fmt.Sprintf("answers used up: %s was recorded %s, asked %d", subject, printable.Count(len(entries), "time"), m.usedUp.asked),
 	})
 }
 

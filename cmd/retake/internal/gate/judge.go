@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/retake/retake/internal/policy"
+	"github.com/retake/retake/internal/printable"
 	"github.com/retake/retake/internal/verdict"
 )
 
@@ -61,7 +62,7 @@ func (f *Flags) newJudge(sources ...verdict.Source) (*judge, error) {
 func (j *judge) checkSelection(cases []verdict.Case, early bool) error {
 	if j.known != nil && !slices.ContainsFunc(cases, func(c verdict.Case) bool { return j.known.covers(&c, early) }) {
 		return fmt.Errorf("the baseline %s is of other recordings: it has none of these %s with the same content; "+
-			"make one by replaying these recordings against the old build with --out", j.baseline, plural(len(cases), "case"))
+			"make one by replaying these recordings against the old build with --out", j.baseline, printable.Count(len(cases), "case"))
 	}
 	if j.verifyFix && !slices.ContainsFunc(cases, func(c verdict.Case) bool { return j.toFix(&c) || early && c.Outcome == nil }) {
 		matching := ""
@@ -162,7 +163,7 @@ func (j *judge) checkRun(v *verdict.Verdict) []verdict.Reason {
 	case v.Incomplete:
 		return block("the run was interrupted, so these results are incomplete", "Run it again to the end.")
 	case requests.Total > 0 && requests.Succeeded == 0:
-		return block("none of the "+plural(requests.Total, "request")+" got a response", "Check that the target is running and reachable.")
+		return block("none of the "+printable.Count(requests.Total, "request")+" got a response", "Check that the target is running and reachable.")
 	case v.Shard != nil || len(v.Problems) > 0:
 		return nil
 	case requests.Total == 0:
@@ -184,20 +185,20 @@ func (j *judge) checkCases(v *verdict.Verdict) []verdict.Reason {
 	var reasons []verdict.Reason
 	count := v.Count()
 	if n := count[verdict.NotFixed]; n > 0 {
-		reasons = append(reasons, verdict.Reason{Code: verdict.ExitNotFixed, Cases: n, Summary: "the fix is not confirmed for " + plural(n, "recorded error"),
+		reasons = append(reasons, verdict.Reason{Code: verdict.ExitNotFixed, Cases: n, Summary: "the fix is not confirmed for " + printable.Count(n, "recorded error"),
 			Next: "If some of them are meant to fail, select the others with --expect."})
 	}
 	if n := count[verdict.Failed]; n > 0 {
 		reason := verdict.Reason{Code: verdict.ExitNewMismatch, Cases: n}
 		switch {
 		case j.verifyFix:
-			reason.Summary = plural(n, "other case") + " regressed"
+			reason.Summary = printable.Count(n, "other case") + " regressed"
 			reason.Next = "If they failed before the fix too, pass that run's --out folder as --baseline."
 		case j.failOnNew:
-			reason.Summary = plural(n, "case") + " failed in a way that the baseline does not have"
+			reason.Summary = printable.Count(n, "case") + " failed in a way that the baseline does not have"
 			reason.Next = "Fix them, or use this run as the baseline if the changes are accepted."
 		default:
-			reason.Code, reason.Summary = verdict.ExitFail, plural(n, "case")+" failed"
+			reason.Code, reason.Summary = verdict.ExitFail, printable.Count(n, "case")+" failed"
 		}
 		reasons = append(reasons, reason)
 	}
@@ -230,13 +231,6 @@ func ran(c *verdict.Case) bool { return !c.Skipped || len(c.Findings) > 0 }
 
 func has(findings []verdict.Finding, kinds ...verdict.Kind) bool {
 	return slices.ContainsFunc(findings, func(f verdict.Finding) bool { return slices.Contains(kinds, f.Kind) })
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // sentences joins the parts that are not empty.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/retake/retake/internal/policy"
+	"github.com/retake/retake/internal/printable"
 	"github.com/retake/retake/internal/verdict"
 )
 
@@ -190,7 +191,7 @@ func (r *Run) Finish() (*verdict.Verdict, error) {
 	maps.DeleteFunc(r.added, func(_ string, added bool) bool { return added })
 	if missing := slices.Sorted(maps.Keys(r.added)); len(missing) > 0 && !v.Incomplete {
 		v.Problems = append(v.Problems, verdict.Reason{Code: verdict.ExitError,
-			Summary: "no result for " + plural(len(missing), "selected case") + ": " + some(missing, 5)})
+			Summary: "no result for " + printable.Count(len(missing), "selected case") + ": " + some(missing, 5)})
 	}
 	r.judge.decide(v)
 	if r.out != nil {

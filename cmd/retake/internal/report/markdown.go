@@ -34,7 +34,7 @@ func Markdown(out io.Writer, v *verdict.Verdict) error {
 		}
 	}
 	section(w, "Cases by cause", groups, func(g *group) {
-		fmt.Fprintf(w, "\n**%s, %s:** %s\n", plural(len(g.Cases), "case"), g.Status, span(string(g.Kind)+" "+g.Title))
+		fmt.Fprintf(w, "\n**%s, %s:** %s\n", printable.Count(len(g.Cases), "case"), g.Status, span(string(g.Kind)+" "+g.Title))
 		first := &v.Cases[g.Cases[0]]
 		example := printable.Line(headline(first)) + "\n" + verdict.Describe(evidence(first))
 		fmt.Fprint(w, block(example))

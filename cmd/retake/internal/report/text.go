@@ -49,7 +49,7 @@ func Text(w io.Writer, v *verdict.Verdict) {
 		fmt.Fprintf(w, "blocked: %s\n", reason)
 	}
 	if v.Plan != nil {
-		fmt.Fprintf(w, "plan %s: %s\n", printable.Line(v.Plan.ID), plural(len(v.Plan.Items), "operation"))
+		fmt.Fprintf(w, "plan %s: %s\n", printable.Line(v.Plan.ID), printable.Count(len(v.Plan.Items), "operation"))
 	}
 	if l := v.Metrics.Latency; l != nil && (v.Load != nil || v.Plan != nil) {
 		fmt.Fprintf(w, "latency in ms: %s; %.1f requests per second\n", latencyLine(l), v.Metrics.Requests.PerSecond)
@@ -102,9 +102,9 @@ func distinctNotes(v *verdict.Verdict) []verdict.Finding {
 // tally counts the cases by status, or a load test's requests.
 func tally(v *verdict.Verdict) string {
 	if r := v.Metrics.Requests; v.Load != nil {
-		return fmt.Sprintf("%s, %d with no response", plural(r.Total, "request"), r.Failed)
+		return fmt.Sprintf("%s, %d with no response", printable.Count(r.Total, "request"), r.Failed)
 	}
-	parts, count := []string{plural(len(v.Cases), "case")}, v.Count()
+	parts, count := []string{printable.Count(len(v.Cases), "case")}, v.Count()
 	for _, status := range verdict.Statuses() {
 		if n := count[status]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, status))
@@ -129,10 +129,3 @@ func latencyLine(l *verdict.Latency) string {
 }
 
 func indent(text, prefix string) string { return prefix + strings.ReplaceAll(text, "\n", "\n"+prefix) }
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
