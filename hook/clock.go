@@ -101,7 +101,10 @@ type timer struct {
 	stop func() bool
 }
 
-func (t *timer) Chan() <-chan time.Time { return t.c }
+func (t *timer) Chan() <-chan time.Time {
+	t.s.Clock().Listen()
+	return t.c
+}
 
 func (t *timer) Stop() bool {
 	t.mu.Lock()
@@ -132,6 +135,7 @@ func (t *timer) Reset(d time.Duration) bool {
 			go func() {
 				defer returned.Store(true)
 				defer t.s.Enter()()
+				t.s.Clock().Listen()
 				t.f()
 			}()
 			return true
@@ -143,7 +147,7 @@ func (t *timer) Reset(d time.Duration) bool {
 
 type ticker struct{ t *timer }
 
-func (t ticker) Chan() <-chan time.Time { return t.t.c }
+func (t ticker) Chan() <-chan time.Time { return t.t.Chan() }
 func (t ticker) Stop()                  { t.t.Stop() }
 
 func (t ticker) Reset(d time.Duration) {

@@ -2,6 +2,7 @@ package goroutine_test
 
 import (
 	"context"
+	"runtime"
 	"runtime/pprof"
 	"strings"
 	"sync"
@@ -77,6 +78,36 @@ func TestRestWaitsForTheFamilyAlone(t *testing.T) {
 		assert.True(t, family.AwaitRest(200*time.Millisecond))
 	})
 	all.Wait()
+}
+
+func TestARosterWaitsForThoseWhoSigned(t *testing.T) {
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		t.Skip("a goroutine's status is not read here")
+	}
+	var stopStranger, stopMember atomic.Bool
+	var roster goroutine.Roster
+	var member, strangers sync.WaitGroup
+	signed, leave := make(chan struct{}), make(chan struct{})
+	roster.Sign()
+	strangers.Go(func() { spin(&stopStranger) })
+	member.Go(func() {
+		roster.Sign()
+		close(signed)
+		spin(&stopMember)
+		<-leave
+	})
+	<-signed
+	assert.False(t, roster.AwaitRest(time.Millisecond), "a member works")
+	stopMember.Store(true)
+	assert.True(t, roster.AwaitRest(time.Minute), "it is blocked")
+	close(leave)
+	member.Wait()
+	for range 4 {
+		strangers.Go(func() { spin(&stopStranger) })
+	}
+	assert.True(t, roster.AwaitRest(time.Minute), "it has ended, and a stranger may have its descriptor")
+	stopStranger.Store(true)
+	strangers.Wait()
 }
 
 func TestAMutexStopsVirtualTime(t *testing.T) {

@@ -64,5 +64,9 @@ func idAfter(text []byte, prefix string) ID {
 }
 
 func wordOf(g unsafe.Pointer, i int) ID {
-	return *(*ID)(unsafe.Add(g, uintptr(i)*unsafe.Sizeof(ID(0))))
+	return *(*ID)(wordAt(g, i))
+}
+
+func wordAt(g unsafe.Pointer, i int) unsafe.Pointer {
+	return unsafe.Add(g, uintptr(i)*unsafe.Sizeof(ID(0)))
 }

@@ -17,6 +17,8 @@ type Clock interface {
 	// SetTimer starts a timer of a kind: sleep, timer, ticker or func. The stop
 	// function reports whether it was still running.
 	SetTimer(kind string, alarm timeline.Alarm) (stop func() bool)
+	// Listen notes that the calling goroutine is one that a timer wakes.
+	Listen()
 }
 
 // readings is the title of the event that holds the clock's own steps.
@@ -41,8 +43,14 @@ func (l *Log) SetTimer(kind string, alarm timeline.Alarm) (stop func() bool) {
 	return l.Order.Set(l.Append(timerEvent(kind, alarm)).Step, alarm)
 }
 
+// Listen implements [Clock].
+func (l *Log) Listen() { l.Order.Listen() }
+
 // Now implements [Clock].
 func (r *Replayer) Now() time.Time { return r.Player.Now() }
+
+// Listen implements [Clock]. A replay sees all of its goroutines without it.
+func (r *Replayer) Listen() {}
 
 // Stop makes every further timer a real one, so that a goroutine that outlives
 // the replay does not spin.
@@ -52,7 +60,9 @@ func (r *Replayer) Stop() { r.stopped.Store(true) }
 func (r *Replayer) SetTimer(kind string, alarm timeline.Alarm) (stop func() bool) {
 	if r.stopped.Load() {
 		unlogged := func(timeline.Step) {}
-		return timeline.NewRecorder(r.Now(), time.Now(), unlogged, true).Set(unlogged, alarm)
+		live := timeline.NewRecorder(r.Now(), time.Now(), unlogged, true)
+		live.End() // so that it keeps no order
+		return live.Set(unlogged, alarm)
 	}
 	e := timerEvent(kind, alarm)
 	if r.spoiled.Load() && !r.Matcher.HasTimer(e) { // such as a backoff, or the limit of a second attempt

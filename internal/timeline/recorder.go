@@ -33,6 +33,7 @@ type Recorder struct {
 	clock Log
 
 	family  *goroutine.Family // nil for a service's case
+	roster  goroutine.Roster  // stands in for it there
 	starter goroutine.ID
 	turnstile
 
@@ -82,6 +83,7 @@ func NewRecorder(start, epoch time.Time, clock Log, service bool) *Recorder {
 		r.family = new(goroutine.Family)
 	}
 	r.starter = r.caller()
+	r.sign()
 	return r
 }
 
@@ -90,6 +92,13 @@ func (r *Recorder) caller() goroutine.ID {
 		return goroutine.Current()
 	}
 	return r.family.Join()
+}
+
+// sign has a service's turnstile wait for the calling goroutine. It needs r.mu.
+func (r *Recorder) sign() {
+	if r.family == nil && !r.ended {
+		r.roster.Sign()
+	}
 }
 
 // enter locks the recorder for a step of the calling goroutine.
@@ -104,6 +113,7 @@ func (r *Recorder) enter(usesClock bool) *Actor {
 		g = &Actor{turn: r.turns + 1}
 		if !r.ended {
 			r.actors[id] = g
+			r.sign()
 		}
 	}
 	r.used = r.used || usesClock

@@ -19,7 +19,7 @@ const (
 )
 
 // serviceRestless is turnstile.restless for all cases together, so that a service
-// which is never quiet soon waits for no more than one look.
+// which is never quiet soon gives the whole process no more than one look.
 var serviceRestless atomic.Int32
 
 // A turnstile makes the logged order the one that the program acts on. Of two
@@ -31,6 +31,9 @@ type turnstile struct {
 	restless int
 	delayed  time.Duration
 }
+
+// anyone is who a firing wakes. That need not be the goroutine that set the timer.
+var anyone *Actor
 
 // An activity remembers when the run's goroutines last took a step.
 type activity struct {
@@ -47,7 +50,7 @@ func (a *activity) note(g *Actor) {
 
 // besides returns when a goroutine other than g last took a step.
 func (a *activity) besides(g *Actor) time.Time {
-	if g == a.last {
+	if g == a.last && g != anyone {
 		return a.before
 	}
 	return a.lastAt
@@ -86,18 +89,21 @@ func (r *Recorder) awaitRest(limit time.Duration) {
 }
 
 // awaitQuiet is awaitRest for a service, which cannot afford to ask whose the
-// running goroutines are. Another of the case's took a step at the given time.
+// running goroutines are. So it waits for the whole process, or failing that for those
+// on the case's roster. Another of them took a step at the given time.
 func (r *Recorder) awaitQuiet(other time.Time, limit time.Duration) {
 	const mostRestless = 8
 	age, restless := time.Since(other), serviceRestless.Load()
+	limit = min(limit, serviceTurnTimeout-age, serviceDelay-r.delayed)
 	if age >= serviceTurnTimeout || r.delayed >= serviceDelay {
 		return
 	}
 	start := time.Now()
-	if goroutine.AwaitQuiet(min(limit, serviceTurnTimeout>>restless-age, serviceDelay-r.delayed)) {
+	if goroutine.AwaitQuiet(min(limit, serviceTurnTimeout>>restless-age)) {
 		serviceRestless.Store(max(restless-1, 0))
 	} else {
 		serviceRestless.Store(min(restless+1, mostRestless))
+		r.roster.AwaitRest(limit - time.Since(start))
 	}
 	r.delayed += time.Since(start)
 }
