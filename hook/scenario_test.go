@@ -40,6 +40,23 @@ func (w world) race(path string, timeout time.Duration) {
 	}
 }
 
+// countTicks observes how often another goroutine saw 4 ms pass during a sleep.
+func (w world) countTicks(sleep time.Duration) {
+	ticker, ticks := w.clock().NewTicker(4*time.Millisecond), make(chan int)
+	defer ticker.Stop()
+	go func() {
+		for n := 0; ; n++ {
+			select {
+			case <-ticker.Chan():
+			case ticks <- n:
+				return
+			}
+		}
+	}()
+	w.clock().Sleep(sleep)
+	w.observe("ticks", <-ticks)
+}
+
 func together(n int, f func(int)) {
 	var all sync.WaitGroup
 	for i := range n {
@@ -139,21 +156,8 @@ var clockScenarios = []scenario{
 			w.stamp(i)
 		}
 	}},
-	{"a ticker in the background", func(w world) {
-		ticker, ticks := w.clock().NewTicker(4*time.Millisecond), make(chan int)
-		defer ticker.Stop()
-		go func() {
-			for n := 0; ; n++ {
-				select {
-				case <-ticker.Chan():
-				case ticks <- n:
-					return
-				}
-			}
-		}()
-		w.clock().Sleep(22 * time.Millisecond)
-		w.observe("ticks", <-ticks)
-	}},
+	{"a ticker in the background", func(w world) { w.countTicks(22 * time.Millisecond) }},
+	{"a tick that is due as a sleep ends", func(w world) { w.countTicks(8 * time.Millisecond) }},
 	{"a ticker and a deadline in one select", func(w world) {
 		ticker, deadline := w.clock().NewTicker(2*time.Millisecond), w.clock().After(12*time.Millisecond)
 		defer ticker.Stop()
