@@ -102,7 +102,7 @@ type timer struct {
 }
 
 func (t *timer) Chan() <-chan time.Time {
-	t.s.Clock().Listen()
+	t.s.Clock().Roster().Sign()
 	return t.c
 }
 
@@ -132,12 +132,11 @@ func (t *timer) Reset(d time.Duration) bool {
 		var returned atomic.Bool
 		alarm.IsFunc, alarm.Taken = true, returned.Load
 		alarm.Fire = func(time.Time) bool {
-			go func() {
+			t.s.Clock().Roster().Go(func() {
 				defer returned.Store(true)
 				defer t.s.Enter()()
-				t.s.Clock().Listen()
 				t.f()
-			}()
+			})
 			return true
 		}
 	}

@@ -106,3 +106,35 @@ func TestAServiceLetsWhatItWokeFinish(t *testing.T) {
 		}
 	}
 }
+
+// The firings wait for the goroutine that computes, and the answers must not wait behind them.
+func TestRecordingLeavesCallsTheirDeadline(t *testing.T) {
+	const cases = 10
+	late := 0
+	scenario{run: func(w world) {
+		var done atomic.Bool
+		var worker sync.WaitGroup
+		worker.Go(func() {
+			ticker := w.clock().NewTicker(time.Millisecond)
+			defer ticker.Stop()
+			for !done.Load() {
+				select {
+				case <-ticker.Chan():
+				default:
+					runtime.Gosched()
+				}
+			}
+		})
+		ctx, cancel := context.WithTimeout(w.ctx, 28*time.Millisecond)
+		defer cancel()
+		for range 3 {
+			answerAfter(ctx, 2*time.Millisecond)
+		}
+		if ctx.Err() != nil {
+			late++
+		}
+		done.Store(true)
+		worker.Wait()
+	}}.recordCases(t, t.TempDir(), cases)
+	require.Less(t, late, cases, "a starved machine may make some late, but the queue made all")
+}

@@ -85,21 +85,24 @@ func TestARosterWaitsForThoseWhoSigned(t *testing.T) {
 		t.Skip("a goroutine's status is not read here")
 	}
 	var stopStranger, stopMember atomic.Bool
-	var roster goroutine.Roster
+	roster := goroutine.NewRoster()
 	var member, strangers sync.WaitGroup
-	signed, leave := make(chan struct{}), make(chan struct{})
+	began, leave := make(chan struct{}), make(chan struct{})
 	roster.Sign()
 	strangers.Go(func() { spin(&stopStranger) })
-	member.Go(func() {
-		roster.Sign()
-		close(signed)
+	member.Add(1)
+	roster.Go(func() {
+		defer member.Done()
+		close(began)
 		spin(&stopMember)
 		<-leave
 	})
-	<-signed
-	assert.False(t, roster.AwaitRest(time.Millisecond), "a member works")
+	assert.False(t, roster.AwaitRest(0), "a member is starting")
+	<-began
+	assert.False(t, roster.AwaitRest(time.Millisecond), "it works")
+	assert.False(t, roster.AwaitRest(time.Hour), "it has outlasted a wait, and gets no second")
 	stopMember.Store(true)
-	assert.True(t, roster.AwaitRest(time.Minute), "it is blocked")
+	assert.Eventually(t, func() bool { return roster.AwaitRest(0) }, time.Minute, time.Millisecond, "it is blocked")
 	close(leave)
 	member.Wait()
 	for range 4 {

@@ -4,7 +4,7 @@
 // All reliance on the runtime is here. Each answer has a fallback for a runtime
 // that has changed: no tags are found, so that only a context names a session,
 // rest is not seen, so that every wait for it runs to its limit, an ID is read
-// from a traceback, and a Roster stays empty.
+// from a traceback, and there is no Roster.
 package goroutine
 
 import (

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/retake/retake/internal/goroutine"
 	"github.com/retake/retake/internal/kinds"
 	"github.com/retake/retake/internal/take"
 	"github.com/retake/retake/internal/timeline"
@@ -17,8 +18,8 @@ type Clock interface {
 	// SetTimer starts a timer of a kind: sleep, timer, ticker or func. The stop
 	// function reports whether it was still running.
 	SetTimer(kind string, alarm timeline.Alarm) (stop func() bool)
-	// Listen notes that the calling goroutine is one that a timer wakes.
-	Listen()
+	// Roster returns what a goroutine that a timer wakes is to sign. It may be nil.
+	Roster() *goroutine.Roster
 }
 
 // readings is the title of the event that holds the clock's own steps.
@@ -43,14 +44,14 @@ func (l *Log) SetTimer(kind string, alarm timeline.Alarm) (stop func() bool) {
 	return l.Order.Set(l.Append(timerEvent(kind, alarm)).Step, alarm)
 }
 
-// Listen implements [Clock].
-func (l *Log) Listen() { l.Order.Listen() }
+// Roster implements [Clock].
+func (l *Log) Roster() *goroutine.Roster { return l.Order.Roster() }
 
 // Now implements [Clock].
 func (r *Replayer) Now() time.Time { return r.Player.Now() }
 
-// Listen implements [Clock]. A replay sees all of its goroutines without it.
-func (r *Replayer) Listen() {}
+// Roster implements [Clock]. A replay sees all of its goroutines without one.
+func (r *Replayer) Roster() *goroutine.Roster { return nil }
 
 // Stop makes every further timer a real one, so that a goroutine that outlives
 // the replay does not spin.

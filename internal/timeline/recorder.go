@@ -33,7 +33,7 @@ type Recorder struct {
 	clock Log
 
 	family  *goroutine.Family // nil for a service's case
-	roster  goroutine.Roster  // stands in for it there
+	roster  *goroutine.Roster // stands in for it there
 	starter goroutine.ID
 	turnstile
 
@@ -79,11 +79,13 @@ type Actor struct {
 func NewRecorder(start, epoch time.Time, clock Log, service bool) *Recorder {
 	r := &Recorder{start: start.Round(0), epoch: epoch, clock: clock, held: -inPreciseBurst, told: -inPreciseBurst, actors: map[goroutine.ID]*Actor{}}
 	r.turn = make(chan struct{}, 1)
-	if !service {
+	if service {
+		r.roster = goroutine.NewRoster()
+	} else {
 		r.family = new(goroutine.Family)
 	}
 	r.starter = r.caller()
-	r.sign()
+	r.roster.Sign()
 	return r
 }
 
@@ -94,12 +96,9 @@ func (r *Recorder) caller() goroutine.ID {
 	return r.family.Join()
 }
 
-// sign has a service's turnstile wait for the calling goroutine. It needs r.mu.
-func (r *Recorder) sign() {
-	if r.family == nil && !r.ended {
-		r.roster.Sign()
-	}
-}
+// Roster returns the goroutines that a service waits for, or nil outside one. Those that
+// take a step are on it; add those that a timer wakes.
+func (r *Recorder) Roster() *goroutine.Roster { return r.roster }
 
 // enter locks the recorder for a step of the calling goroutine.
 func (r *Recorder) enter(usesClock bool) *Actor {
@@ -113,7 +112,7 @@ func (r *Recorder) enter(usesClock bool) *Actor {
 		g = &Actor{turn: r.turns + 1}
 		if !r.ended {
 			r.actors[id] = g
-			r.sign()
+			r.roster.Sign()
 		}
 	}
 	r.used = r.used || usesClock
@@ -245,10 +244,11 @@ func (r *Recorder) Ask(log Log) *Actor {
 
 // Answer logs that g's call returns. It reports false if the run has ended.
 func (r *Recorder) Answer(ctx context.Context, g *Actor, log Log) bool {
-	defer r.takeTurn(ctx, g)()
+	defer r.takeTurn(ctx, g, time.Now())()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.turnTo(g)
+	r.activity.wake(g)
 	r.log(log, Step{What: Answer, At: time.Since(r.epoch)})
 	*g = Actor{log: log, turn: g.turn, seq: r.seq, saw: -1, known: true, answered: true}
 	return !r.ended
@@ -276,15 +276,15 @@ func (r *Recorder) Arrive(ctx context.Context, g *Actor, since Mark) (step Step,
 	since.seq = max(since.seq, g.seq) // it was not waiting for its own calls
 	overtaken = r.ordered && (r.seq != since.seq || r.arrivals != since.arrivals && time.Since(since.time) >= time.Millisecond)
 	r.arrivals++
-	r.activity.note(g)
+	r.activity.wake(g)
 	r.mu.Unlock()
 	if !overtaken {
 		return step, false
 	}
-	defer r.takeTurn(ctx, g)()
+	defer r.takeTurn(ctx, g, time.Now())()
 	r.enter(false)
 	defer r.mu.Unlock()
-	r.activity.note(g)
+	r.activity.wake(g)
 	return r.number(Step{What: Arrive, At: time.Since(r.epoch), Since: since.seq}), true
 }
 
@@ -294,6 +294,7 @@ func (r *Recorder) End() {
 	if r.family != nil {
 		r.family.AwaitRest(turnTimeout)
 	}
+	r.roster.Close()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.used {

@@ -24,6 +24,8 @@ type timer struct {
 // for that, but are twins, which give the same time. Any other has its own.
 type batch struct {
 	timers []*timer
+	setter *Actor // of the first
+	set    time.Time
 	real   *time.Timer
 	next   time.Duration // when it is to fire
 	fired  bool
@@ -58,15 +60,8 @@ func (r *Recorder) Set(log Log, a Alarm) (stop func() bool) {
 	return func() bool { return r.stop(t, b) }
 }
 
-// Listen notes that the calling goroutine is one that a timer wakes.
-func (r *Recorder) Listen() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.sign()
-}
-
 func (r *Recorder) batchFor(g *Actor, a Alarm, elapsed time.Duration) *batch {
-	own := &batch{}
+	own := &batch{setter: g, set: time.Now()}
 	if g.known || g.log != nil || a.Repeat || r.ended {
 		return own
 	}
@@ -99,7 +94,7 @@ func (r *Recorder) stop(t *timer, b *batch) (wasRunning bool) {
 }
 
 func (r *Recorder) fire(b *batch) {
-	defer r.takeTurn(context.Background(), anyone)()
+	defer r.takeTurn(context.Background(), b.setter, b.set)()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	elapsed := time.Since(r.epoch)
@@ -134,7 +129,7 @@ func (r *Recorder) fire(b *batch) {
 func (r *Recorder) deliver(t *timer, at time.Duration) {
 	t.running = t.Repeat && !t.Gone()
 	r.turnTo(t.actor)
-	r.activity.note(anyone)
+	r.activity.wake(nil) // any goroutine may receive from the timer
 	if !t.Fire(r.start.Add(at)) {
 		return
 	}

@@ -8,19 +8,40 @@ import (
 	"github.com/retake/retake/internal/goroutine"
 )
 
-// The longest that a recorder delays an answer, an arrival or a firing. A limit
+// The longest that an answer, an arrival or a firing waits, once it has the turn. A limit
 // halves each time that it is reached, and grows back when it is not.
 const (
 	turnTimeout = 100 * time.Millisecond
-	// serviceTurnTimeout counts from the last step of another of the case's goroutines.
+	// serviceTurnTimeout counts from the step that it may race.
 	serviceTurnTimeout = 16 * time.Millisecond
-	// serviceDelay bounds the sum of one case's delays.
+	// The sum of one case's delays is at most serviceDelay plus its age over serviceShare.
 	serviceDelay = 32 * time.Millisecond
+	serviceShare = 10
 )
 
-// serviceRestless is turnstile.restless for all cases together, so that a service
-// which is never quiet soon gives the whole process no more than one look.
-var serviceRestless atomic.Int32
+// A backoff is turnstile.restless for all of a service's cases together.
+type backoff struct {
+	most     int32
+	restless atomic.Int32
+}
+
+// A service that is never quiet soon gives the whole process no more than one look. One
+// whose cases compute while their answers come soon holds those for no more than 2 ms.
+var processBackoff, rosterBackoff = &backoff{most: 8}, &backoff{most: 3}
+
+// await calls wait with the limit, or less, and reports whether it saw rest.
+func (b *backoff) await(wait func(time.Duration) bool, limit time.Duration) bool {
+	restless := b.restless.Load()
+	rested := wait(min(limit, serviceTurnTimeout>>restless))
+	switch {
+	case limit <= 0: // one look says nothing of how long to wait
+	case rested:
+		b.restless.Store(max(restless-1, 0))
+	default:
+		b.restless.Store(min(restless+1, b.most))
+	}
+	return rested
+}
 
 // A turnstile makes the logged order the one that the program acts on. Of two
 // answers that come within microseconds, the first to be logged need not be the first
@@ -32,13 +53,11 @@ type turnstile struct {
 	delayed  time.Duration
 }
 
-// anyone is who a firing wakes. That need not be the goroutine that set the timer.
-var anyone *Actor
-
 // An activity remembers when the run's goroutines last took a step.
 type activity struct {
-	last           *Actor
+	last           *Actor    // nil if it is not known
 	lastAt, before time.Time // of its latest step, and of the latest by any other
+	woke           time.Time // of the latest answer, arrival or firing
 }
 
 func (a *activity) note(g *Actor) {
@@ -48,33 +67,61 @@ func (a *activity) note(g *Actor) {
 	a.lastAt = time.Now()
 }
 
-// besides returns when a goroutine other than g last took a step.
-func (a *activity) besides(g *Actor) time.Time {
-	if g == a.last && g != anyone {
-		return a.before
-	}
-	return a.lastAt
+func (a *activity) wake(g *Actor) {
+	a.note(g)
+	a.woke = a.lastAt
 }
 
-// takeTurn returns when it is safe to wake g, or else well before ctx's deadline.
-// The caller must log its step and then call end.
-func (r *Recorder) takeTurn(ctx context.Context, g *Actor) (end func()) {
-	r.turn <- struct{}{}
-	limit := turnTimeout
-	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil {
-		limit = min(limit, time.Until(deadline)/4)
+// rival returns when something was last set in motion that may race what g has awaited
+// since a time. That is a step of another goroutine, or g itself being woken meanwhile.
+func (a *activity) rival(g *Actor, since time.Time) time.Time {
+	switch {
+	case g != a.last:
+		return a.lastAt
+	case a.woke.After(since) && a.woke.After(a.before):
+		return a.woke
 	}
+	return a.before
+}
+
+// takeTurn returns when it is safe to deliver what g has awaited since a time, or else
+// well before ctx's deadline. The caller must log its step and then call end.
+func (r *Recorder) takeTurn(ctx context.Context, g *Actor, since time.Time) (end func()) {
+	latest := time.Now().Add(time.Hour)
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil {
+		latest = time.Now().Add(time.Until(deadline) / 4)
+	}
+	if !r.queue(latest) {
+		r.roster.AwaitRest(0) // which ends the wait that has held it up
+		return func() {}
+	}
+	limit := min(turnTimeout, time.Until(latest))
 	r.mu.Lock()
-	needed, other := r.ordered && !r.ended, r.activity.besides(g)
+	needed, rival := r.ordered && !r.ended, r.activity.rival(g, since)
 	r.mu.Unlock()
 	switch {
 	case !needed:
 	case r.family == nil:
-		r.awaitQuiet(other, limit)
+		r.awaitService(min(limit, serviceTurnTimeout-time.Since(rival)))
 	default:
 		r.awaitRest(limit)
 	}
 	return func() { <-r.turn }
+}
+
+// queue reports whether the caller got the turn by a time.
+func (t *turnstile) queue(latest time.Time) bool {
+	select {
+	case t.turn <- struct{}{}:
+		return true
+	default: // only a turn that is taken is worth a timer
+	}
+	select {
+	case t.turn <- struct{}{}:
+		return true
+	case <-time.After(time.Until(latest)):
+		return false
+	}
 }
 
 func (r *Recorder) awaitRest(limit time.Duration) {
@@ -88,22 +135,20 @@ func (r *Recorder) awaitRest(limit time.Duration) {
 	r.burst = nil
 }
 
-// awaitQuiet is awaitRest for a service, which cannot afford to ask whose the
-// running goroutines are. So it waits for the whole process, or failing that for those
-// on the case's roster. Another of them took a step at the given time.
-func (r *Recorder) awaitQuiet(other time.Time, limit time.Duration) {
-	const mostRestless = 8
-	age, restless := time.Since(other), serviceRestless.Load()
-	limit = min(limit, serviceTurnTimeout-age, serviceDelay-r.delayed)
-	if age >= serviceTurnTimeout || r.delayed >= serviceDelay {
+// awaitService is awaitRest for a service, which cannot afford to ask whose the running
+// goroutines are. It waits for those on the case's roster. For the sake of any others it
+// then waits for the whole process, with no more than half of the case's allowance.
+func (r *Recorder) awaitService(limit time.Duration) {
+	start := time.Now()
+	allowance := serviceDelay + start.Sub(r.epoch)/serviceShare
+	if r.delayed >= allowance {
 		return
 	}
-	start := time.Now()
-	if goroutine.AwaitQuiet(min(limit, serviceTurnTimeout>>restless-age)) {
-		serviceRestless.Store(max(restless-1, 0))
-	} else {
-		serviceRestless.Store(min(restless+1, mostRestless))
-		r.roster.AwaitRest(limit - time.Since(start))
+	limit = min(limit, allowance-r.delayed) // with none, the look still tells the roster who has rested
+	spare := min(limit, allowance/2-r.delayed)
+	rested := rosterBackoff.await(r.roster.AwaitRest, limit)
+	if rested && spare > 0 && !processBackoff.await(goroutine.AwaitQuiet, spare-time.Since(start)) {
+		rosterBackoff.await(r.roster.AwaitRest, limit-time.Since(start)) // one of the others may have woken a member
 	}
 	r.delayed += time.Since(start)
 }
