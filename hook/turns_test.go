@@ -111,7 +111,7 @@ func TestAServiceLetsWhatItWokeFinish(t *testing.T) {
 func TestRecordingLeavesCallsTheirDeadline(t *testing.T) {
 	const cases = 10
 	late := 0
-	scenario{run: func(w world) {
+	sc := scenario{run: func(w world) {
 		var done atomic.Bool
 		var worker sync.WaitGroup
 		worker.Go(func() {
@@ -135,6 +135,10 @@ func TestRecordingLeavesCallsTheirDeadline(t *testing.T) {
 		}
 		done.Store(true)
 		worker.Wait()
-	}}.recordCases(t, t.TempDir(), cases)
-	require.Less(t, late, cases, "a starved machine may make some late, but the queue made all")
+	}}
+	for where, record := range map[string]func(*testing.T, string, int){"in a test": sc.recordTests, "in a service": sc.recordCases} {
+		late = 0
+		record(t, t.TempDir(), cases)
+		require.Less(t, late, cases, "%s: a starved machine may make some late, but not all", where)
+	}
 }

@@ -3,6 +3,7 @@ package goroutine_test
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"strings"
 	"sync"
@@ -84,33 +85,36 @@ func TestARosterWaitsForThoseWhoSigned(t *testing.T) {
 	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
 		t.Skip("a goroutine's status is not read here")
 	}
-	var stopStranger, stopMember atomic.Bool
-	roster := goroutine.NewRoster()
-	var member, strangers sync.WaitGroup
-	began, leave := make(chan struct{}), make(chan struct{})
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // the collector blocks a goroutine for a moment
+	var stop, worked atomic.Bool
+	var strangers sync.WaitGroup
+	defer strangers.Wait()
+	defer stop.Store(true)
+	strangers.Go(func() { spin(&stop) })
+	roster, leave := goroutine.NewRoster(), make(chan struct{})
 	roster.Sign()
-	strangers.Go(func() { spin(&stopStranger) })
-	member.Add(1)
+
 	roster.Go(func() {
-		defer member.Done()
-		close(began)
-		spin(&stopMember)
+		for start := time.Now(); time.Since(start) < 5*time.Millisecond; {
+			runtime.Gosched()
+		}
+		worked.Store(true)
 		<-leave
 	})
-	assert.False(t, roster.AwaitRest(0), "a member is starting")
-	<-began
-	assert.False(t, roster.AwaitRest(time.Millisecond), "it works")
-	assert.False(t, roster.AwaitRest(time.Hour), "it has outlasted a wait, and gets no second")
-	stopMember.Store(true)
-	assert.Eventually(t, func() bool { return roster.AwaitRest(0) }, time.Minute, time.Millisecond, "it is blocked")
+	assert.True(t, roster.AwaitRest(time.Minute))
+	assert.True(t, worked.Load())
+
 	close(leave)
-	member.Wait()
 	for range 4 {
-		strangers.Go(func() { spin(&stopStranger) })
+		strangers.Go(func() { spin(&stop) })
 	}
 	assert.True(t, roster.AwaitRest(time.Minute), "it has ended, and a stranger may have its descriptor")
-	stopStranger.Store(true)
-	strangers.Wait()
+
+	began := make(chan struct{})
+	roster.Go(func() { close(began); spin(&stop) })
+	<-began
+	assert.False(t, roster.AwaitRest(time.Millisecond))
+	assert.False(t, roster.AwaitRest(time.Hour), "it has outlasted a wait, and gets no second")
 }
 
 func TestAMutexStopsVirtualTime(t *testing.T) {

@@ -70,7 +70,7 @@ func (f *Family) AwaitRest(limit time.Duration) bool {
 // AwaitQuiet reports whether the caller became the only goroutine of the process
 // that can run, within limit. It always looks once, and never stops the world.
 func AwaitQuiet(limit time.Duration) bool {
-	for start := realTime(); !isQuiet(math.MaxUint64, quickLook); time.Sleep(quickLook) {
+	for start := realTime(); !isQuiet(math.MaxUint64, quickLook); pause(quickLook, InBubble()) {
 		if realTime()-start >= limit {
 			return false
 		}

@@ -89,7 +89,7 @@ func (r *Roster) AwaitRest(limit time.Duration) bool {
 		r.change(func() { working, awaited = r.look(late) })
 		if awaited && !late {
 			clean = 0
-			time.Sleep(quickLook)
+			pause(quickLook, InBubble())
 		} else if clean++; clean == passes {
 			return !working
 		}

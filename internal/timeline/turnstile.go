@@ -31,13 +31,14 @@ var processBackoff, rosterBackoff = &backoff{most: 8}, &backoff{most: 3}
 
 // await calls wait with the limit, or less, and reports whether it saw rest.
 func (b *backoff) await(wait func(time.Duration) bool, limit time.Duration) bool {
-	restless := b.restless.Load()
-	rested := wait(min(limit, serviceTurnTimeout>>restless))
+	start, restless := time.Now(), b.restless.Load()
+	limit = min(limit, serviceTurnTimeout>>restless)
+	rested := wait(limit)
 	switch {
 	case limit <= 0: // one look says nothing of how long to wait
 	case rested:
 		b.restless.Store(max(restless-1, 0))
-	default:
+	case time.Since(start) >= limit:
 		b.restless.Store(min(restless+1, b.most))
 	}
 	return rested
@@ -88,11 +89,11 @@ func (a *activity) rival(g *Actor, since time.Time) time.Time {
 // well before ctx's deadline. The caller must log its step and then call end.
 func (r *Recorder) takeTurn(ctx context.Context, g *Actor, since time.Time) (end func()) {
 	latest := time.Now().Add(time.Hour)
-	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) > 0 {
 		latest = time.Now().Add(time.Until(deadline) / 4)
 	}
 	if !r.queue(latest) {
-		r.roster.AwaitRest(0) // which ends the wait that has held it up
+		r.roster.AwaitRest(0) // so that a service stops waiting for those who compute
 		return func() {}
 	}
 	limit := min(turnTimeout, time.Until(latest))
