@@ -132,7 +132,7 @@ func (r *Recorder) deliver(t *timer, at time.Duration) {
 	if !t.Fire(r.start.Add(at)) {
 		return
 	}
-	r.activity.wake(nil) // any goroutine may receive from the timer
+	r.activity.wake(nil)                      // any goroutine may receive from the timer
 	if t.last != nil && t.last.taken != nil { // or there had been no room
 		t.last.taken = nil
 		r.log(t.log, Step{What: Take, At: at})
