@@ -55,6 +55,10 @@ func TestBasicCredentialsKeepBothHalves(t *testing.T) {
 	r.Passes(as("bob:dummy"))
 	assert.Contains(t, r.Fails(as("ann:")), "empty password")
 	assert.Contains(t, r.Fails(as(":dummy")), "empty user")
+	unpadded := func(s *replay.Session) {
+		send(s, "GET", url, "", "Authorization", "Basic "+base64.RawStdEncoding.EncodeToString([]byte("ann:")))
+	}
+	assert.Contains(t, r.Fails(unpadded), "empty password")
 	r.Passes(as("ann:"), replay.Ignore("$.request.header.Authorization"))
 	require.False(t, r.Run("accept", as("ann:")).Failed)
 	r.Passes(as("ann:"))
