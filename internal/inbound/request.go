@@ -3,7 +3,6 @@ package inbound
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -12,11 +11,9 @@ import (
 	"github.com/retake/retake/internal/event"
 	"github.com/retake/retake/internal/httpmsg"
 	"github.com/retake/retake/internal/kinds"
-	"github.com/retake/retake/internal/placeholder"
 	"github.com/retake/retake/internal/redact"
 	"github.com/retake/retake/internal/session"
 	"github.com/retake/retake/internal/take"
-	"github.com/retake/retake/internal/verdict"
 )
 
 // A Request is what is sent for a case: the recorded request, with the fields
@@ -30,12 +27,6 @@ type Request struct {
 	Hint Hint
 	// HostIsSet reports whether a rule chose the host.
 	HostIsSet bool
-}
-
-// A Hint is what to tell the user if the response is not the recorded one.
-type Hint struct {
-	IfRefused string // for a status that has become 401 or 403
-	Always    string // for any changed status, or another refusal
 }
 
 // Prepare returns the request for the case that s replays, and has s mask the
@@ -129,44 +120,4 @@ func Produce(s *session.Session, answer []take.Part) error {
 	}
 	s.Produce(&take.Event{Kind: kinds.Inbound, Parts: append([]take.Part{request}, answer...)}, nil)
 	return nil
-}
-
-// Explain adds to the result of a case what its session could not know. The
-// request is the one sent, and may be nil.
-func Explain(result *verdict.Case, c Case, sent *Request, status int) {
-	result.Operation, result.Outcome = c.Operation, &verdict.Outcome{Recorded: c.Status, Replayed: status}
-	verdict.SortFindings(result.Findings)
-	if sent == nil {
-		return
-	}
-	first := slices.IndexFunc(result.Findings, func(f verdict.Finding) bool { return f.Kind == verdict.ChangedStatus || f.Kind == verdict.ChangedBody })
-	if first < 0 {
-		return
-	}
-	f, refused := &result.Findings[first], status == http.StatusUnauthorized || status == http.StatusForbidden
-	if refused && f.Kind == verdict.ChangedStatus {
-		f.Next = cmp.Or(sent.Hint.IfRefused, sent.credentialHint(), f.Next)
-	}
-	if refused || f.Kind == verdict.ChangedStatus {
-		f.Next = strings.TrimSpace(sent.Hint.Always + "\n" + f.Next)
-	}
-}
-
-// credentialHint says how to replace a masked header, if r has one.
-func (r *Request) credentialHint() string {
-	const advice = "The case's %s header is masked. To send one that the service accepts, add to the rules in retake.yaml:\n  - %s"
-	if r.IsSigned() {
-		return ""
-	}
-	for _, f := range r.part.Header {
-		if slices.ContainsFunc(placeholder.Pattern.FindAllString(f.Value, -1), func(p string) bool { return strings.HasPrefix(p, "eyJ") }) {
-			return fmt.Sprintf(advice, f.Name, "{sign_jwt: {env: NAME}}\nFor a private key, write key_file in the place of env.")
-		}
-	}
-	for _, f := range r.part.Header {
-		if placeholder.In(f.Value) {
-			return fmt.Sprintf(advice, f.Name, `{set: {path: '$.request.header["`+f.Name+`"]', env: NAME}}`)
-		}
-	}
-	return ""
 }
