@@ -56,6 +56,7 @@ func TestAServiceThatReadsAMaskedHeaderIsGivenTheRuleThatHelps(t *testing.T) {
 	}
 	output, err := run()
 	require.Error(t, err)
+	assert.NotContains(t, output, "Another case", "there is only this one")
 	firstRule := regexp.MustCompile(`  - \{.*`).FindString(output)
 	require.Contains(t, firstRule, "set:", output)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "retake.yaml"), []byte("rules:\n"+firstRule), 0o600))

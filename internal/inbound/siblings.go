@@ -49,14 +49,22 @@ type sharedCall struct {
 
 // A survey is of every call in the folder, which is read again only if one is needed.
 type survey struct {
-	requests map[uint64]bool
-	brought  map[uint64]bringers // by word
+	requests map[uint64]holders // by digest
+	brought  map[uint64]holders // by word, where the service came up with it by itself
 }
 
-// bringers counts the recordings in which the service came up with a word by itself.
-type bringers struct {
+// holders counts the recordings that have something.
+type holders struct {
 	count int
 	last  int64 // when the last of them began, so that a copied file counts once
+}
+
+// with returns h with the recording that began at a time.
+func (h holders) with(started time.Time) holders {
+	if h.count > 0 && h.last == started.UnixNano() {
+		return h
+	}
+	return holders{h.count + 1, started.UnixNano()}
 }
 
 // NewSiblings returns an empty Siblings, which takes the calls that rules call cached.
@@ -172,9 +180,9 @@ func (k *Siblings) Shared(request *take.Event, at time.Time) (events []*take.Eve
 // Tokens returns the placeholders under which the service may hold a token of another case.
 func (k *Siblings) Tokens() []string { return k.tokens }
 
-// Elsewhere reports whether any recording of the folder has a request.
-func (k *Siblings) Elsewhere(request *take.Event) bool {
-	return k.survey().requests[RequestDigest(request)]
+// Elsewhere reports whether a request is in a recording other than the one that began at a time.
+func (k *Siblings) Elsewhere(request *take.Event, at time.Time) bool {
+	return k.survey().requests[RequestDigest(request)].with(at).count > 1
 }
 
 // isConstant reports whether the service came up with a value for several requests.
@@ -191,21 +199,22 @@ func (k *Siblings) isConstant(value string) bool {
 }
 
 func (k *Siblings) readAll() survey {
-	s := survey{requests: map[uint64]bool{}, brought: map[uint64]bringers{}}
+	s := survey{requests: map[uint64]holders{}, brought: map[uint64]holders{}}
 	for _, path := range k.paths {
 		t, err := event.Load(path)
 		if err != nil {
 			continue // its own replay says so
 		}
+		started, _ := timeline.Started(t) // Scan has checked it
 		for _, e := range t.Events {
 			if kinds.IsCall(e.Kind) {
-				s.requests[RequestDigest(e)] = true
+				key := RequestDigest(e)
+				s.requests[key] = s.requests[key].with(started)
 			}
 		}
-		started, _ := timeline.Started(t) // Scan has checked it
 		for word, introduced := range bind.OriginsOf(t.Events) {
-			if key := maphash.String(seed, word); !introduced && s.brought[key].last != started.UnixNano() {
-				s.brought[key] = bringers{s.brought[key].count + 1, started.UnixNano()}
+			if key := maphash.String(seed, word); !introduced {
+				s.brought[key] = s.brought[key].with(started)
 			}
 		}
 		_ = t.Close() // it was only read

@@ -82,7 +82,7 @@ type Config struct {
 // Siblings are the other recordings of a service; see match.Options.
 type Siblings interface {
 	Shared(request *take.Event, at time.Time) []*take.Event
-	Elsewhere(request *take.Event) bool
+	Elsewhere(request *take.Event, at time.Time) bool
 	Tokens() []string
 	Setups() []*take.Event
 }

@@ -163,7 +163,8 @@ func (s *Session) matchOptions(findings *judge.List) match.Options {
 	}
 	if c.Siblings != nil && !c.Mode.Dials() { // a real dependency takes no placeholder
 		opts.Shared = func(request *take.Event) []*take.Event { return c.Siblings.Shared(request, s.start) }
-		opts.Elsewhere, opts.Setups = c.Siblings.Elsewhere, c.Siblings.Setups()
+		opts.Elsewhere = func(request *take.Event) bool { return c.Siblings.Elsewhere(request, s.start) }
+		opts.Setups = c.Siblings.Setups()
 	}
 	return opts
 }
