@@ -66,19 +66,13 @@ func newConn(ctx context.Context, t *tracer, config *pgx.ConnConfig) *conn {
 	}
 }
 
-// attach is given the network of each attempt to connect, and again by divertWrites.
+// attach is given the network of each attempt to connect.
 func (c *conn) attach(r io.Reader, w io.Writer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if diverted, ok := w.(divertedConn); ok {
-		c.server.r = r
-		w = diverted.Conn
-	} else if c.standIn == nil {
-		c.server = &server{r: r, w: w}
-		c.loggedIn, c.owed, c.queue, c.out, c.broken = false, 0, nil, nil, nil
-	}
 	if c.standIn == nil {
-		c.native = w
+		c.server, c.native = &server{r: r, w: w}, w
+		c.loggedIn, c.owed, c.queue, c.out, c.broken = false, 0, nil, nil, nil
 	}
 }
 

@@ -102,8 +102,12 @@ func (c *conn) connected(ctx context.Context, pg *pgx.Conn, err error) {
 type divertedConn struct {
 	net.Conn
 	through *conn
+	// reader is the one that pgx logged in with. After a slow write it has a read under
+	// way, which would take the next reply from anyone who read the network directly.
+	reader io.Reader
 }
 
+func (d divertedConn) Read(p []byte) (int, error)  { return d.reader.Read(p) }
 func (d divertedConn) Write(p []byte) (int, error) { return d.through.Write(p) }
 
 // NetConn returns the real connection.
@@ -117,7 +121,11 @@ func (c *conn) divertWrites(pg *pgconn.PgConn) {
 	if err != nil {
 		return // it is closed already
 	}
-	parts.Conn = divertedConn{parts.Conn, c}
+	parts.Conn = divertedConn{parts.Conn, c, c.server.r}
+	parts.Config.BuildFrontend = func(r io.Reader, _ io.Writer) *pgproto3.Frontend {
+		c.server.r = r
+		return parts.Frontend // with what it has read ahead
+	}
 	if rebuilt, err := pgconn.Construct(parts); err == nil {
 		overwrite(pg, rebuilt)
 	}

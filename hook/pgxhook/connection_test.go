@@ -161,6 +161,35 @@ func TestTLSWithChannelBinding(t *testing.T) {
 	})
 }
 
+// A slowWriter outlasts the 15 ms after which pgx starts to read in the background.
+type slowWriter struct{ net.Conn }
+
+func (w slowWriter) Write(p []byte) (int, error) {
+	defer time.Sleep(40 * time.Millisecond)
+	return w.Conn.Write(p)
+}
+
+func TestASlowLoginLosesNoReply(t *testing.T) {
+	slowly := func(c *pgxpool.Config) {
+		dial := c.ConnConfig.DialFunc
+		c.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dial(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return slowWriter{conn}, nil
+		}
+	}
+	inEachMode(t, func(t *testing.T, mode change) {
+		_, seen := threeWays(t, func(ctx context.Context, db *pgxpool.Pool, l *log) {
+			ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+			defer cancel()
+			l.see(collect[string](db.Query(ctx, "select name from items where id = $1", 1)))
+		}, mode, slowly)
+		assert.Equal(t, log{[]string{"pen"}}, seen)
+	})
+}
+
 func TestTheProgramsTracerGoesOn(t *testing.T) {
 	var traced log
 	trace := func(c *pgxpool.Config) {
