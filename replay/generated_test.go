@@ -62,6 +62,22 @@ func TestAGeneratedNameFollowsAndStaysChecked(t *testing.T) {
 	}))
 }
 
+func TestAnIDWhoseDigitsSpellATimeIsStillAnID(t *testing.T) {
+	url, generated := newEcho(t), replay.Generated("$.request.path")
+	create := func(id string) func(*replay.Session) {
+		return func(s *replay.Session) { send(s, "PUT", url+"/orders/"+id, "") }
+	}
+	for recorded, live := range map[string]string{
+		"641f4874569354f3":                     "db34d16351a3ccae",
+		"eed5d8a7-a3e2-b809-fa4f-1491395538c8": "b4373faf-269a-2575-12e5-3a784bc1f982",
+		"3C9D0CF20261230C3C43C23FA27529AB":     "DDC42E79509F0D1BF441FF37DB190548",
+	} {
+		r := testkit.Record(t, create(recorded))
+		r.Passes(create(live), generated)
+		assert.Contains(t, r.Fails(create(live)), `replay.Generated("$.request.path")`)
+	}
+}
+
 // age moves every time in a recording back, as if it had been made that long ago.
 func age(r *testkit.Recording, by time.Duration, spell func(time.Time) string, sent time.Time) {
 	r.Edit(func(text string) string {
@@ -84,6 +100,9 @@ func TestATimeMatchesIfItHasMovedAsTheClockHas(t *testing.T) {
 		"HTTP": layout(http.TimeFormat), "compact": layout("20060102T150405Z"),
 		"seconds":      func(at time.Time) string { return fmt.Sprint(at.Unix()) },
 		"milliseconds": func(at time.Time) string { return fmt.Sprint(at.UnixMilli()) },
+		"in a name":    func(at time.Time) string { return fmt.Sprint("file", at.Unix()) },
+		"named date":   layout("logs20060102150405x"),
+		"among hex":    func(at time.Time) string { return fmt.Sprint("db", at.Unix(), "cafe") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			var sent time.Time

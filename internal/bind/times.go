@@ -59,10 +59,30 @@ func eachTime(text string, f func(start int, s spelled)) {
 		return
 	}
 	for _, found := range timePattern.FindAllStringIndex(text, -1) {
-		if s, ok := parseTime(text[found[0]:found[1]]); ok {
+		if s, ok := parseTime(text[found[0]:found[1]]); ok && !inHexID(text, found[0], found[1]) {
 			f(found[0], s)
 		}
 	}
+}
+
+// wordAround widens text[start:end] by the letters and digits beside it, up to maxTimeLen on each side.
+func wordAround(text string, start, end int) (from, to int) {
+	from, to = start, end
+	for isAlphanumeric(at(text, from-1)) && start-from < maxTimeLen {
+		from--
+	}
+	for isAlphanumeric(at(text, to)) && to-end < maxTimeLen {
+		to++
+	}
+	return from, to
+}
+
+// inHexID reports whether text[start:end] is a part of a long hexadecimal word.
+// The digits of one such id in a hundred spell a time by chance.
+func inHexID(text string, start, end int) bool {
+	const shortest = 12 // the last group of a UUID
+	from, to := wordAround(text, start, end)
+	return to-from >= max(shortest, end-start+1) && strings.Trim(text[from:to], "0123456789abcdefABCDEF") == ""
 }
 
 // MayHoldTime is false for most texts that hold none, and is far quicker than the pattern.

@@ -88,11 +88,25 @@ func (tr *Trial) walk(recorded, live string, evidence Kind, marks string) (align
 		if ok {
 			out.WriteString(p.Recorded)
 			pairs = append(pairs, p)
+			if p.Kind == Time {
+				pairs = append(pairs, namesAround(recorded, live, start, p)...)
+			}
 		} else {
 			out.WriteString(p.Live)
 		}
 		recorded, live = recorded[start+len(p.Recorded):], live[start+len(p.Live):]
 	}
+}
+
+// namesAround returns the pair of words, if any, that the times at start are a part of,
+// such as "run1767225600". Answers are rewritten only in whole words.
+func namesAround(recorded, live string, start int, times Pair) []Pair {
+	from, to := wordAround(recorded, start, start+len(times.Recorded))
+	before, after := recorded[from:start], recorded[start+len(times.Recorded):to]
+	if before+after == "" || !strings.HasPrefix(live[start:], times.Live+after) {
+		return nil
+	}
+	return []Pair{{recorded[from:to], before + times.Live + after, Time}}
 }
 
 // timesAt returns the times that both texts have around i. Their Kind is Time if one
