@@ -211,3 +211,65 @@ func TestAddStoresOneTimeInOneWay(t *testing.T) {
 	assert.Len(t, stored, 20, "each request, and its echo")
 	assert.Len(t, slices.Compact(stored), 1)
 }
+
+func TestANameWithATimeInItSurvivesAccept(t *testing.T) {
+	url := newEcho(t)
+	for name, spell := range map[string]func(time.Time) string{
+		"hexadecimal": func(at time.Time) string { return fmt.Sprint("e2e", at.Unix()) },
+		"nanoseconds": func(at time.Time) string { return fmt.Sprint("test", at.UnixNano()) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var sent time.Time
+			create := func(size int) func(*replay.Session) {
+				return func(s *replay.Session) {
+					sent = time.Now()
+					assert.Contains(t, send(s, "PUT", url+"/"+spell(sent), fmt.Sprint(size)), spell(sent))
+				}
+			}
+			r := testkit.Record(t, create(1))
+			age(r, 100*time.Hour, spell, sent)
+			accepted := r.Run("accept", create(2))
+			require.False(t, accepted.Failed, accepted.Output)
+			r.Passes(create(2))
+		})
+	}
+}
+
+func TestManyCallsWithATimeInAHexadecimalNameMatchInAnyOrder(t *testing.T) {
+	url := newEcho(t)
+	spell := func(at time.Time) string { return fmt.Sprint("e2e", at.Unix()) }
+	var sent time.Time
+	fill := func(step int) func(*replay.Session) {
+		return func(s *replay.Session) {
+			sent = time.Now()
+			for i := range 101 {
+				send(s, "GET", fmt.Sprint(url, "/", spell(sent), "?page=", i*step%101), "")
+			}
+		}
+	}
+	r := testkit.Record(t, fill(1))
+	age(r, 100*time.Hour, spell, sent)
+	r.Passes(fill(100))
+}
+
+func TestAGeneratedPathMayHoldATimeToo(t *testing.T) {
+	url := newEcho(t)
+	spell := func(at time.Time) string { return fmt.Sprint(at.Unix()) }
+	var sent time.Time
+	create := func(kind, random string) func(*replay.Session) {
+		return func(s *replay.Session) {
+			sent = time.Now()
+			path := "/" + kind + "/run" + spell(sent) + "-" + random
+			if answer := send(s, "PUT", url+path, ""); kind == "orders" {
+				assert.Contains(t, answer, path)
+			}
+		}
+	}
+	r := testkit.Record(t, create("orders", "7f3a9c21"))
+	age(r, 100*time.Hour, spell, sent)
+	r.Passes(create("orders", "b04e66d8"), replay.Generated("$.request.path"))
+	r.Fails(create("refunds", "b04e66d8"), replay.Generated("$.request.path"))
+	r.Fails(func(s *replay.Session) {
+		send(s, "PUT", url+"/orders/run"+spell(time.Now().Add(time.Hour))+"-b04e66d8", "")
+	}, replay.Generated("$.request.path"))
+}

@@ -106,7 +106,8 @@ func (c *Clock) ToRecorded(text string, wanted func(time string, isNow bool) boo
 		since := s.at.Sub(now.Add(-slack - s.precision))
 		isNow := since >= 0 && since <= length+2*s.precision
 		isLater := !s.at.Truncate(time.Minute).Equal(s.at) && (since%time.Minute+time.Minute)%time.Minute <= length+2*s.precision
-		if (isNow || isLater) && wanted(s.text, isNow) {
+		isID := since.Abs() > furthestNumber && inHexID(text, start, start+len(s.text))
+		if (isNow || isLater) && !isID && wanted(s.text, isNow) {
 			f(start, start+len(s.text), s.spell(s.at.Add(then.Sub(now.Round(0)))))
 		}
 	})

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 )
@@ -87,5 +88,9 @@ func isWholeTime(text []byte, start, end int) bool {
 	if isDigit(at(text, end+1)) && len(timePattern.Find(text[start:min(start+maxTimeLen, len(text))])) > end-start {
 		return false
 	}
-	return isWholeWord(text, start, end) && (!strings.ContainsRune(". +-", rune(at(text, end))) || !isDigit(at(text, end+1)))
+	continuations := ". +-"
+	if end-start >= longValue && !bytes.ContainsAny(text[start:end], "-/:T") { // a count takes no hour and no zone
+		continuations = "."
+	}
+	return isWholeWord(text, start, end) && (!strings.ContainsRune(continuations, rune(at(text, end))) || !isDigit(at(text, end+1)))
 }

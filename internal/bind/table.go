@@ -46,6 +46,7 @@ type Table struct {
 
 	pairs          []Pair
 	live, recorded map[string]string // of the one-to-one pairs, by the other side
+	recordedTimes  map[string]string // by the live ones
 	toLive         replacer
 	toRecorded     replacer
 	addresses      replacer
@@ -59,7 +60,11 @@ func (t *Table) Add(pairs ...Pair) {
 	for _, p := range pairs {
 		switch p.Kind {
 		case Time:
+			if t.recordedTimes == nil {
+				t.recordedTimes = map[string]string{}
+			}
 			for _, spelled := range respellings(p) {
+				t.recordedTimes[spelled.Live] = spelled.Recorded
 				t.toLive.add(spelled.Recorded, spelled.Live, isWholeTime)
 			}
 		case Address:
@@ -120,6 +125,9 @@ func (t *Table) ToLive(text []byte, f func(start, end int, with string)) { t.toL
 func (t *Table) ToRecorded(text []byte, f func(start, end int, with string)) {
 	t.toRecorded.find(text, f)
 }
+
+// RecordedTime returns the time that a live one has last stood for, or "".
+func (t *Table) RecordedTime(live string) string { return t.recordedTimes[live] }
 
 // WithLiveAddresses returns recorded text with the addresses of this run's servers.
 func (t *Table) WithLiveAddresses(text string) string { return t.addresses.replace(text) }

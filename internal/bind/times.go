@@ -12,6 +12,8 @@ import (
 
 const (
 	day = 24 * time.Hour
+	// furthestNumber is how far from the clock a number is still more likely a time than an id.
+	furthestNumber = 2 * 366 * day
 	// maxTimeLen is more than the length of any spelling.
 	maxTimeLen = 72
 )
@@ -59,7 +61,7 @@ func eachTime(text string, f func(start int, s spelled)) {
 		return
 	}
 	for _, found := range timePattern.FindAllStringIndex(text, -1) {
-		if s, ok := parseTime(text[found[0]:found[1]]); ok && !inHexID(text, found[0], found[1]) {
+		if s, ok := parseTime(text[found[0]:found[1]]); ok {
 			f(found[0], s)
 		}
 	}
@@ -77,12 +79,18 @@ func wordAround(text string, start, end int) (from, to int) {
 	return from, to
 }
 
-// inHexID reports whether text[start:end] is a part of a long hexadecimal word.
-// The digits of one such id in a hundred spell a time by chance.
+// inHexID reports whether text[start:end] is a part of a long hexadecimal word. The digits
+// of one such id in a hundred spell a time by chance; but "e2e1767225600" is such a word too.
 func inHexID(text string, start, end int) bool {
 	const shortest = 12 // the last group of a UUID
 	from, to := wordAround(text, start, end)
 	return to-from >= max(shortest, end-start+1) && strings.Trim(text[from:to], "0123456789abcdefABCDEF") == ""
+}
+
+// showsTime reports whether text holds a time outside what may be an id.
+func showsTime(text string) (shows bool) {
+	eachTime(text, func(start int, s spelled) { shows = shows || !inHexID(text, start, start+len(s.text)) })
+	return shows
 }
 
 // MayHoldTime is false for most texts that hold none, and is far quicker than the pattern.

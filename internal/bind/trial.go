@@ -129,7 +129,6 @@ func (tr *Trial) timesAt(recorded, live string, i int) (start int, p Pair, areTi
 	if (was.precision == day) != (now.precision == day) && (isAlphanumeric(at(recorded, start+len(was.text))) || isAlphanumeric(at(live, start+len(now.text)))) {
 		return start, p, false // a date and an id, whose first digits happen to spell a time of day
 	}
-	const furthestNumber = 2 * 366 * day // any other is more likely an id
 	return start, p, strings.Trim(was.text, "0123456789") != "" || was.at.Sub(t.Clock.Recorded.From).Abs() < furthestNumber
 }
 
@@ -216,7 +215,7 @@ var camelCase = regexp.MustCompile(`^[a-z]*([A-Z]+[a-z]{2,})+$`)
 // returns the first of those in recorded.
 func Resembles(recorded, live string) (value string, ok bool) {
 	trial := (&Table{MayGuess: func(value string) bool {
-		return strings.ContainsAny(value, "0123456789") && WithoutTimes(value) == value || len(value) >= longValue && !strings.ContainsAny(value, "-_0123456789") && !camelCase.MatchString(value)
+		return strings.ContainsAny(value, "0123456789") && !showsTime(value) || len(value) >= longValue && !strings.ContainsAny(value, "-_0123456789") && !camelCase.MatchString(value)
 	}}).Try()
 	if recorded == live || trial.Align(recorded, live, None) != recorded {
 		return "", false

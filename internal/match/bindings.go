@@ -3,6 +3,7 @@ package match
 // This file holds how a run's own values are explained, and put into its answers.
 
 import (
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -165,7 +166,11 @@ func (m *Matcher) alignValue(trial *bind.Trial, d *compare.Difference, evidence 
 	}
 	recorded, live := text(d.Recorded), text(d.Replayed)
 	if evidence == bind.Declared && (d.Path == "$.request.path" || d.Path == "$.request.statement") {
-		if _, ok := bind.Resembles(recorded, live); !ok { // or any call would do
+		_, ok := bind.Resembles(recorded, live)
+		if !ok { // it may hold a time that has moved, too
+			_, ok = bind.Resembles(recorded, m.table.Try().Align(recorded, live, bind.None))
+		}
+		if !ok { // or any call would do
 			evidence = bind.None
 		}
 	}
@@ -292,6 +297,9 @@ func (m *Matcher) asRecorded(e *take.Event) *take.Event {
 		m.table.Clock.ToRecorded(string(text), func(time string, isNow bool) bool {
 			sent[time] = sent[time] || !fromOutside
 			return !m.oldTimes[time] && (isNow || sent[time])
-		}, f)
+		}, func(start, end int, moved string) {
+			// A matched time is put back exactly, because recorded answers repeat it.
+			f(start, end, cmp.Or(m.table.RecordedTime(string(text[start:end])), moved))
+		})
 	})
 }
