@@ -90,6 +90,13 @@ func unmarshalAnswer(call *adapter.Call, body []byte, into any) error {
 // finish does for the options of a replayed call what gRPC does when a call ends
 // with err. It returns err.
 func finish(opts []grpc.CallOption, header, trailer metadata.MD, err error) error {
+	fill(opts, header, trailer)
+	notify(opts, err)
+	return err
+}
+
+// fill sets the caller's variables that options point to.
+func fill(opts []grpc.CallOption, header, trailer metadata.MD) {
 	for _, opt := range opts {
 		switch opt := opt.(type) {
 		case grpc.HeaderCallOption:
@@ -100,12 +107,14 @@ func finish(opts []grpc.CallOption, header, trailer metadata.MD, err error) erro
 			*opt.PeerAddr = *replayedPeer()
 		}
 	}
+}
+
+func notify(opts []grpc.CallOption, err error) {
 	for _, opt := range opts {
 		if opt, ok := opt.(grpc.OnFinishCallOption); ok {
 			opt.OnFinish(err)
 		}
 	}
-	return err
 }
 
 // replayedPeer stands for the server, whose address is not recorded.

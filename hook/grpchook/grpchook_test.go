@@ -323,3 +323,21 @@ func TestAMessageThatIsNoProtocolBufferIsRefusedByName(t *testing.T) {
 		})
 	}
 }
+
+func TestAStreamFillsItsOptionsBeforeItsLastReceiveReturns(t *testing.T) {
+	p := func(ctx context.Context, cc *grpc.ClientConn) []any {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		headers, opts := make([]metadata.MD, 20_000), []grpc.CallOption{} // so that filling them takes a while
+		for i := range headers {
+			headers[i] = metadata.Pairs("not", "filled")
+			opts = append(opts, grpc.Header(&headers[i]))
+		}
+		s, err := cc.NewStream(ctx, bidi, method, opts...)
+		require.NoError(t, err)
+		cancel()
+		time.Sleep(200 * time.Microsecond)
+		return all(status.Code(receive(s).(error)), len(headers[len(headers)-1]["not"]))
+	}
+	threeWays(t, hang(t), p)
+}

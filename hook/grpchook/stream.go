@@ -128,13 +128,16 @@ func (s *stream) watch() {
 // finish ends a replayed stream with err, unless it has ended. It returns err.
 func (s *stream) finish(err error) error {
 	s.mu.Lock()
-	finished, header, trailer := s.finished, s.header, s.trailer
-	s.finished = true
+	first := !s.finished
+	if first { // under the lock, because a receiver that comes second reads those variables next
+		s.finished = true
+		fill(s.opts, s.header, s.trailer)
+	}
 	s.mu.Unlock()
-	if !finished && err == io.EOF {
-		_ = finish(s.opts, header, trailer, nil)
-	} else if !finished {
-		_ = finish(s.opts, header, trailer, err)
+	if first && err == io.EOF {
+		notify(s.opts, nil)
+	} else if first {
+		notify(s.opts, err)
 	}
 	s.end()
 	return err
