@@ -110,7 +110,7 @@ var uploadHandlers = map[string]handler{
 		conn, buffered, err := http.NewResponseController(w).Hijack()
 		if assert.NoError(x.t, err) {
 			fmt.Fprint(conn, "raw")
-			x.read("handler", buffered, 26) // past the stall, since closing would race with returning
+			x.read("handler", buffered, len("14\r\n"+opening+"\r\n")+1) // past the stall, since closing would race with returning
 			conn.Close()
 		}
 	},
